@@ -1,0 +1,92 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use jsonheal::{Dialect, Finish, Level};
+use strum::VariantNames;
+
+const EXAMPLES: &str = "\
+Examples:
+  echo \"Sure: {'city': 'Paris',}\" | jsonheal text
+  jsonheal text reply.txt --finish stop --schema city.schema.json
+  curl -sN $URL -d @request.json | jsonheal stream --dialect anthropic
+  jsonheal body response.json --report
+
+Exit status:
+  0  released, on standard output
+  1  failover: nothing on standard output, the reason on standard error
+  2  wrong usage, or an unreadable file";
+
+/// Release a model's reply as valid JSON, or say why that cannot be done safely.
+#[derive(Parser)]
+#[command(name = "jsonheal", version, after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Heal a reply's text
+    #[command(after_help = EXAMPLES)]
+    Text {
+        #[command(flatten)]
+        common: Common,
+        /// How the reply ended; missing closers are added only after `stop`
+        #[arg(long, default_value = "unknown", ignore_case = true, value_parser = named::<Finish>())]
+        finish: Finish,
+    },
+    /// Heal a provider's event stream
+    #[command(after_help = EXAMPLES)]
+    Stream {
+        #[command(flatten)]
+        common: Common,
+        #[command(flatten)]
+        dialect: DialectArg,
+    },
+    /// Heal a provider's non-streaming response
+    #[command(after_help = EXAMPLES)]
+    Body {
+        #[command(flatten)]
+        common: Common,
+        #[command(flatten)]
+        dialect: DialectArg,
+    },
+    /// Run a proxy that heals responses and fails over between upstreams
+    #[cfg(feature = "serve")]
+    Serve(crate::serve::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The input; standard input if it is absent or `-`
+    pub file: Option<PathBuf>,
+    /// A JSON Schema that the answer must fit
+    #[arg(long, value_name = "FILE")]
+    pub schema: Option<PathBuf>,
+    /// How much may be done; `salvage` releases cut-off replies and loses data
+    #[arg(long, default_value = "repair", ignore_case = true, value_parser = named::<Level>())]
+    pub level: Level,
+    /// Write the report to standard error, as JSON
+    #[arg(long)]
+    pub report: bool,
+}
+
+#[derive(clap::Args)]
+pub struct DialectArg {
+    /// The provider's wire format
+    #[arg(long, default_value = "openai-chat", ignore_case = true, value_parser = named::<Dialect>())]
+    pub dialect: Dialect,
+}
+
+fn named<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}

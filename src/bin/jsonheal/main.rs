@@ -1,0 +1,51 @@
+//! The `jsonheal` command.
+
+mod args;
+mod judge;
+#[cfg(feature = "serve")]
+mod serve;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow};
+use args::{Args, Command};
+use clap::{CommandFactory, Parser};
+
+fn main() -> ExitCode {
+    run(Args::parse().command).unwrap_or_else(|error| {
+        // The reader has what it wanted.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let _ = writeln!(io::stderr(), "jsonheal: {error:#}");
+        ExitCode::from(2)
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Text { common, finish } => judge::text(&common, finish),
+        Command::Stream { common, dialect } => judge::response(&common, dialect.dialect, true),
+        Command::Body { common, dialect } => judge::response(&common, dialect.dialect, false),
+        #[cfg(feature = "serve")]
+        Command::Serve(args) => serve::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "jsonheal", &mut script);
+            io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// A file's text. It is UTF-8, unless a byte-order mark says that it is UTF-16.
+fn decode(bytes: &[u8]) -> anyhow::Result<String> {
+    let (text, encoding, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    if had_errors { Err(anyhow!("it is not valid {}", encoding.name())) } else { Ok(text.into_owned()) }
+}
+
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    std::fs::read(path).map_err(Into::into).and_then(|bytes| decode(&bytes)).with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,315 @@
+//! A parsed document that knows where each value is, so that it can be edited as bytes.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::token::{Unescaper, number_end, skip_space, string_end};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// What looking up an absent member gives, so that lookups can be chained.
+    Missing,
+    Null,
+    False,
+    True,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TreeError {
+    Invalid,
+    TooLarge,
+}
+
+/// The values and keys of one document, in order. Its memory is reused for the next.
+#[derive(Debug, Default)]
+pub(crate) struct Tree {
+    entries: Vec<Entry>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    start: u32,
+    end: u32,
+    /// The index after this value's last descendant. While a container is open, its parent's index.
+    next: u32,
+    kind: Kind,
+    escaped: bool,
+    read: Cell<bool>,
+}
+
+impl Tree {
+    pub fn memory(&self) -> usize {
+        self.entries.capacity() * size_of::<Entry>()
+    }
+
+    /// Parses `text`, which must be UTF-8, using about `max_memory` bytes at most.
+    pub fn parse<'a>(&'a mut self, text: &'a [u8], max_memory: usize) -> Result<Node<'a>, TreeError> {
+        let max_entries = max_memory / size_of::<Entry>();
+        if u32::try_from(text.len()).is_err() {
+            return Err(TreeError::TooLarge);
+        }
+        self.entries.clear();
+        self.entries.reserve(64);
+        match self.fill(text, max_entries) {
+            Some(()) => Ok(self.root(text)),
+            None if self.entries.len() > max_entries => Err(TreeError::TooLarge),
+            None => Err(TreeError::Invalid),
+        }
+    }
+
+    /// The root of `text`, which must be what was parsed last.
+    pub fn root<'a>(&'a self, text: &'a [u8]) -> Node<'a> {
+        Node { text, entries: &self.entries, index: 1 }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, kind: Kind, span: Range<usize>, escaped: bool) -> usize {
+        let (start, end, next) = (span.start as u32, span.end as u32, self.entries.len() as u32 + 1);
+        self.entries.push(Entry { start, end, next, kind, escaped, read: Cell::new(false) });
+        span.end
+    }
+
+    #[inline(always)]
+    fn push_string(&mut self, text: &[u8], at: usize) -> Option<usize> {
+        let (quote, escaped) = string_end(text, at + 1)?;
+        Some(self.push(Kind::String, at..quote + 1, escaped))
+    }
+
+    fn fill(&mut self, text: &[u8], max_entries: usize) -> Option<()> {
+        /// The next byte that is not white space; looking first saves a branch in minified text.
+        #[inline(always)]
+        fn peek(text: &[u8], at: &mut usize) -> Option<u8> {
+            if *text.get(*at)? <= b' ' {
+                *at = skip_space(text, *at);
+            }
+            text.get(*at).copied()
+        }
+
+        self.push(Kind::Missing, 0..0, false);
+        let (mut at, mut parent, mut in_object) = (0, 0, false);
+        while self.entries.len() <= max_entries {
+            if in_object {
+                (peek(text, &mut at)? == b'"').then_some(())?;
+                at = self.push_string(text, at)?;
+                (peek(text, &mut at)? == b':').then_some(())?;
+                at += 1;
+            }
+            at = match peek(text, &mut at)? {
+                b'"' => self.push_string(text, at)?,
+                opener @ (b'{' | b'[') => {
+                    let index = self.entries.len();
+                    in_object = opener == b'{';
+                    at = self.push(if in_object { Kind::Object } else { Kind::Array }, at..at + 1, false);
+                    self.entries[index].next = std::mem::replace(&mut parent, index) as u32;
+                    if peek(text, &mut at)? != opener + 2 {
+                        continue;
+                    }
+                    at
+                }
+                b'n' if text[at..].starts_with(b"null") => self.push(Kind::Null, at..at + 4, false),
+                b't' if text[at..].starts_with(b"true") => self.push(Kind::True, at..at + 4, false),
+                b'f' if text[at..].starts_with(b"false") => self.push(Kind::False, at..at + 5, false),
+                _ => self.push(Kind::Number, at..number_end(text, at)?, false),
+            };
+            loop {
+                if parent == 0 {
+                    return (skip_space(text, at) == text.len()).then_some(());
+                }
+                let byte = peek(text, &mut at)?;
+                at += 1;
+                if byte == b',' {
+                    break;
+                }
+                (byte == if in_object { b'}' } else { b']' }).then_some(())?;
+                let next = self.entries.len() as u32;
+                let closed = &mut self.entries[parent];
+                closed.end = at as u32;
+                parent = std::mem::replace(&mut closed.next, next) as usize;
+                in_object = self.entries[parent].kind == Kind::Object;
+            }
+        }
+        None
+    }
+}
+
+/// One value of a [`Tree`]. It remembers whether anyone has read its contents: bytes that no one has read cannot have
+/// changed what an event was taken to mean.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    text: &'a [u8],
+    entries: &'a [Entry],
+    index: usize,
+}
+
+impl<'a> Node<'a> {
+    #[inline(always)]
+    fn entry(self) -> &'a Entry {
+        &self.entries[self.index]
+    }
+
+    #[inline(always)]
+    fn to(self, index: usize) -> Self {
+        Self { index, ..self }
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        self.entry().kind
+    }
+
+    /// Whether it is there and not null.
+    #[inline(always)]
+    pub fn exists(self) -> bool {
+        !matches!(self.kind(), Kind::Missing | Kind::Null)
+    }
+
+    #[inline(always)]
+    pub fn is_string(self) -> bool {
+        self.kind() == Kind::String
+    }
+
+    #[inline(always)]
+    pub fn span(self) -> Range<usize> {
+        self.entry().start as usize..self.entry().end as usize
+    }
+
+    /// The span without a string's quotes.
+    #[inline(always)]
+    pub fn contents(self) -> Range<usize> {
+        let quotes = usize::from(self.is_string());
+        self.span().start + quotes..self.span().end - quotes
+    }
+
+    /// The whole document.
+    pub fn source(self) -> &'a [u8] {
+        self.text
+    }
+
+    pub fn was_read(self) -> bool {
+        self.entry().read.get()
+    }
+
+    #[inline(always)]
+    pub fn raw(self) -> &'a [u8] {
+        self.entry().read.set(true);
+        &self.text[self.span()]
+    }
+
+    /// The text of a string; empty for anything else.
+    #[inline(always)]
+    pub fn text(self) -> Cow<'a, [u8]> {
+        self.entry().read.set(true);
+        match self.entry() {
+            Entry { kind: Kind::String, escaped: false, .. } => Cow::Borrowed(&self.text[self.contents()]),
+            Entry { kind: Kind::String, .. } => Cow::Owned(self.unescaped()),
+            _ => Cow::Borrowed(&[]),
+        }
+    }
+
+    #[cold]
+    fn unescaped(self) -> Vec<u8> {
+        let mut text = Vec::new();
+        Unescaper::default().decode(self.text, self.contents(), &mut text);
+        text
+    }
+
+    /// Whether it is a string with something in it. Only emptiness counts as read, so an empty string is.
+    #[inline(always)]
+    pub fn has_text(self) -> bool {
+        let has_text = self.is_string() && self.span().len() > 2;
+        self.entry().read.set(self.was_read() | !has_text);
+        has_text
+    }
+
+    #[inline]
+    pub fn as_u64(self) -> Option<u64> {
+        let digit =
+            |number: u64, &byte: &u8| number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?.into());
+        (self.kind() == Kind::Number).then(|| self.raw().iter().try_fold(0, digit))?
+    }
+
+    /// The elements of an array; none for anything else.
+    #[inline(always)]
+    pub fn elements(self) -> impl Iterator<Item = Node<'a>> {
+        self.children(Kind::Array, 0).map(move |index| self.to(index))
+    }
+
+    /// The keys and values of an object; none for anything else.
+    #[inline(always)]
+    pub fn members(self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
+        self.children(Kind::Object, 1).map(move |index| (self.to(index), self.to(index + 1)))
+    }
+
+    #[inline(always)]
+    fn children(self, kind: Kind, keys: usize) -> impl Iterator<Item = usize> {
+        let end = if self.kind() == kind { self.entry().next as usize } else { 0 };
+        let mut next = self.index + 1;
+        std::iter::from_fn(move || {
+            let index = next;
+            next = (index < end).then(|| self.entries[index + keys].next as usize)?;
+            Some(index)
+        })
+    }
+
+    /// Several members in one pass. Of duplicate keys the last counts, as it does in the SDKs.
+    #[inline(always)]
+    pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Node<'a>; N] {
+        let mut found = [0; N];
+        for (key, value) in self.members() {
+            let key = key.text();
+            for (wanted, found) in keys.iter().zip(&mut found) {
+                if *key == *wanted.as_bytes() {
+                    *found = value.index;
+                }
+            }
+        }
+        found.map(|index| self.to(index))
+    }
+
+    #[inline(always)]
+    pub fn get(self, key: &str) -> Node<'a> {
+        self.pick([key])[0]
+    }
+
+    /// Every string and number in it that is not a key, in order.
+    pub fn leaves(self) -> impl Iterator<Item = Node<'a>> {
+        let is_key = move |node: &Node| self.text.get(skip_space(self.text, node.span().end)) == Some(&b':');
+        (self.index..self.entry().next as usize)
+            .map(move |index| self.to(index))
+            .filter(move |node| matches!(node.kind(), Kind::String | Kind::Number) && !is_key(node))
+    }
+
+    /// Whether both are one value, apart from layout, escapes and the order of keys. Numbers must be spelled alike.
+    pub fn same_value(self, other: Node<'_>) -> bool {
+        fn sorted(object: Node<'_>) -> Vec<(Cow<'_, [u8]>, Node<'_>)> {
+            let mut members: Vec<_> = object.members().map(|(key, value)| (key.text(), value)).collect();
+            members.sort_by(|a, b| a.0.cmp(&b.0));
+            members
+        }
+        let mut pairs = vec![(self, other)];
+        while let Some((a, b)) = pairs.pop() {
+            let same = match (a.kind(), b.kind()) {
+                (Kind::Array, Kind::Array) => {
+                    pairs.extend(a.elements().zip(b.elements()));
+                    a.elements().count() == b.elements().count()
+                }
+                (Kind::Object, Kind::Object) => {
+                    let (a, b) = (sorted(a), sorted(b));
+                    pairs.extend(a.iter().zip(&b).map(|(a, b)| (a.1, b.1)));
+                    a.iter().map(|member| &member.0).eq(b.iter().map(|member| &member.0))
+                }
+                (Kind::String, Kind::String) => a.text() == b.text(),
+                _ => a.raw() == b.raw(),
+            };
+            if !same {
+                return false;
+            }
+        }
+        true
+    }
+}

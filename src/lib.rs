@@ -1,0 +1,72 @@
+//! A gateway asks a model for JSON and gets a fence, an essay or half an object, in a response that looks successful.
+//! jsonheal holds the reply and gives one of three verdicts:
+//!
+//! 1. **Clean.** The answer is JSON, and every byte is released untouched.
+//! 2. **Healed.** The answer holds exactly one value with exactly one reading, and is released as that value.
+//! 3. **Failover.** Nothing is released, and the caller learns why and whose fault it was.
+//!
+//! A failover costs one retry, while a wrong value corrupts data silently. So jsonheal never guesses.
+//!
+//! ```
+//! let healed = jsonheal::heal("According to [1], it is {city: 'Paris', capital: True,}.")?;
+//! assert_eq!(healed.as_str(), r#"{"city": "Paris", "capital": true}"#);
+//!
+//! assert!(jsonheal::heal(r#"{"years": [2001, 2002, ...]}"#).is_err());
+//! # Ok::<(), jsonheal::Rejection>(())
+//! ```
+//!
+//! # Where to start
+//!
+//! | You have | Use |
+//! |---|---|
+//! | A reply's text | [`heal`], or [`Policy::heal`] |
+//! | Text deltas from a typed client | [`Healer`] |
+//! | A provider's SSE bytes | [`HealExt::heal`] |
+//! | A non-streaming body | [`Policy::heal_body`], or [`HealExt::heal_body`] |
+//! | A client's request | [`Policy::for_request`] |
+//! | Several providers or models | [`Chain`] |
+//! | A tower stack | `http::HealLayer` |
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `schema` | Making a [`Schema`], and so policies for requests that have one |
+//! | `http` | The `http` module: an `http_body::Body` adapter and a tower layer. Implies `schema` |
+//! | `cli` | The `jsonheal` binary. Implies `schema` |
+//! | `serve` | `jsonheal serve`, the sidecar. Implies `cli` and `http` |
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+// Each layer knows only those before it: json, text, wire, gate, stream, chain, http.
+mod budget;
+mod chain;
+mod failover;
+mod gate;
+mod healer;
+mod hook;
+#[cfg(feature = "http")]
+pub mod http;
+mod json;
+mod policy;
+mod rejection;
+mod report;
+mod request;
+mod schema;
+mod stream;
+mod text;
+mod wire;
+
+pub use budget::Budget;
+pub use chain::{Attempt, Candidate, Chain, ChainRequest, Upstream};
+pub use failover::Failover;
+pub use healer::{Healed, Healer, Preview, heal};
+pub use hook::RepairStrategy;
+pub use policy::{Deadlines, Expect, Level, Limits, Policy};
+pub use rejection::{Blame, Mismatch, Reason, Rejection};
+pub use report::{Finish, Fix, FixKind, HookResult, Report, Usage, Verdict};
+pub use request::RequestError;
+pub use schema::{Schema, SchemaError};
+pub use stream::{HealExt, HealStream, KeepAlive, Progress, from_reader};
+pub use wire::Dialect;

@@ -1,0 +1,106 @@
+//! JSON Schema: it checks the answer and picks among candidates. It never coerces a value or fills in a default.
+
+#[cfg(feature = "schema")]
+mod compiled;
+#[cfg(feature = "schema")]
+mod openapi;
+
+use std::fmt;
+use std::sync::Arc;
+
+#[cfg(feature = "schema")]
+use compiled::Compiled;
+use serde_json::Value;
+
+use crate::Rejection;
+
+/// A compiled JSON Schema. Clones share it. Making one needs the `schema` feature.
+///
+/// ```
+/// # #[cfg(feature = "schema")] {
+/// use jsonheal::{Finish, Policy, Schema};
+///
+/// let schema = Schema::new(&serde_json::json!({"type": "object", "required": ["city"]})).unwrap();
+/// let policy = Policy::default().with_schema(schema);
+/// let reply = r#"For {"q": "capital"} I found {"city": "Rome"}."#;
+/// assert_eq!(policy.heal(reply, Finish::Stop).unwrap().as_str(), r#"{"city": "Rome"}"#);
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Schema(Arc<Compiled>);
+
+/// Why a schema cannot be enforced.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SchemaError {
+    /// The crate was built without the `schema` feature.
+    #[error("enforcing a schema needs jsonheal's `schema` feature")]
+    FeatureOff,
+    /// A `$ref` points outside the schema, or at nothing.
+    #[error(
+        "the schema has a `$ref` that cannot be resolved; references are never fetched, so inline it under `$defs`"
+    )]
+    Reference,
+    /// It is not a JSON Schema.
+    #[error("the schema is not valid: {0}")]
+    Invalid(String),
+}
+
+/// The language that a request's schema is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Language {
+    JsonSchema,
+    /// Gemini's subset of OpenAPI.
+    OpenApi,
+}
+
+#[cfg_attr(not(feature = "schema"), expect(dead_code))]
+pub(crate) enum Fit {
+    Fits,
+    /// It breaks the schema, but may be the model's attempt at it.
+    Nearly(Rejection),
+    /// It is something else: another root type, none of the keys, or the schema itself.
+    OtherShape(Rejection),
+}
+
+impl Schema {
+    /// Compiles `schema`. No `$ref` is ever fetched.
+    pub fn new(schema: &Value) -> Result<Self, SchemaError> {
+        Compiled::new(schema).map(|compiled| Self(compiled.into()))
+    }
+
+    /// Compiles a request's schema, or finds it among those of recent requests.
+    pub(crate) fn cached(source: &[u8], language: Language) -> Result<Self, SchemaError> {
+        Compiled::cached(source, language).map(Self)
+    }
+
+    /// Judges the valid JSON that stood at `offset` in a reply.
+    pub(crate) fn fit(&self, json: &[u8], offset: usize) -> Fit {
+        self.0.fit(json, offset)
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Schema").finish_non_exhaustive()
+    }
+}
+
+/// Without the feature no schema can exist.
+#[cfg(not(feature = "schema"))]
+enum Compiled {}
+
+#[cfg(not(feature = "schema"))]
+impl Compiled {
+    fn new(_: &Value) -> Result<Self, SchemaError> {
+        Err(SchemaError::FeatureOff)
+    }
+
+    fn cached(_: &[u8], _: Language) -> Result<Arc<Self>, SchemaError> {
+        Err(SchemaError::FeatureOff)
+    }
+
+    fn fit(&self, _: &[u8], _: usize) -> Fit {
+        match *self {}
+    }
+}

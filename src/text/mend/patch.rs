@@ -1,0 +1,100 @@
+//! The output: the text copied by runs, with the edits between them.
+
+use std::ops::Range;
+
+use crate::json::append;
+use crate::text::Answer;
+use crate::{Fix, FixKind};
+
+pub(super) struct Patch {
+    out: Vec<u8>,
+    /// The offset in the text up to which `out` is written.
+    copied: usize,
+    fixes: Vec<Fix>,
+}
+
+/// A state of a [`Patch`] that it can go back to.
+#[derive(Clone, Copy)]
+pub(super) struct Savepoint {
+    written: usize,
+    copied: usize,
+}
+
+impl Patch {
+    pub fn new(start: usize) -> Self {
+        Self { out: Vec::new(), copied: start, fixes: Vec::new() }
+    }
+
+    /// Makes an edit and reports it.
+    #[inline(always)]
+    pub fn fix(&mut self, kind: FixKind, text: &[u8], range: Range<usize>, with: &[u8]) {
+        self.note(kind, range.start);
+        self.replace(text, range, with);
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, kind: FixKind, offset: usize) {
+        if self.fixes.capacity() == 0 {
+            self.fixes.reserve(32);
+        }
+        self.fixes.push(Fix::new(kind, offset));
+    }
+
+    /// Makes an edit that belongs to one already reported.
+    #[inline(always)]
+    pub fn replace(&mut self, text: &[u8], range: Range<usize>, with: &[u8]) {
+        if self.out.capacity() == 0 {
+            // The value is usually the rest of the text, but a reply with many values must not reserve that for each.
+            self.out.reserve((text.len() - self.copied + 64).min(8192));
+        }
+        append(&mut self.out, text, self.copied..range.start);
+        self.out.extend_from_slice(with);
+        self.copied = range.end;
+    }
+
+    /// Where the text's offset `at`, which is after the last edit, lands in the output.
+    #[inline(always)]
+    pub fn position(&self, at: usize) -> usize {
+        self.out.len() + at - self.copied
+    }
+
+    pub fn last_fix(&self) -> Option<Fix> {
+        self.fixes.last().copied()
+    }
+
+    /// The output up to the text's offset `at`.
+    pub fn output(&mut self, text: &[u8], at: usize) -> &[u8] {
+        if at > self.copied {
+            self.replace(text, at..at, b"");
+        }
+        &self.out
+    }
+
+    /// Drops all that came after the text's offset `at`, which is `written` bytes into the output.
+    pub fn cut(&mut self, text: &[u8], at: usize, written: usize) {
+        self.output(text, at);
+        self.out.truncate(written);
+        self.copied = at;
+        self.fixes.retain(|fix| fix.offset < at);
+    }
+
+    pub fn save(&mut self, text: &[u8], at: usize) -> Savepoint {
+        Savepoint { written: self.output(text, at).len(), copied: self.copied }
+    }
+
+    /// Goes back, and forgets the fixes: only previews do this, and they report none.
+    pub fn restore(&mut self, savepoint: Savepoint) {
+        self.out.truncate(savepoint.written);
+        self.copied = savepoint.copied;
+        self.fixes.clear();
+    }
+
+    pub fn into_answer(mut self, text: &[u8], span: Range<usize>) -> Answer {
+        let is_mended = !self.fixes.is_empty();
+        if is_mended {
+            self.output(text, span.end);
+        }
+        let mended = is_mended.then_some(self.out);
+        Answer { span, mended, fixes: self.fixes }
+    }
+}
