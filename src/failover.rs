@@ -19,11 +19,19 @@ pub(crate) struct Inner<E> {
     pub refusal: Option<(u16, Bytes)>,
     pub retry_after: Option<Duration>,
     pub trail: Vec<Attempt>,
+    pub hook_is_spent: bool,
 }
 
 impl<E> Failover<E> {
     pub(crate) fn new(rejection: Rejection, upstream_error: Option<E>) -> Self {
-        Self(Box::new(Inner { rejection, upstream_error, refusal: None, retry_after: None, trail: Vec::new() }))
+        Self(Box::new(Inner {
+            rejection,
+            upstream_error,
+            refusal: None,
+            retry_after: None,
+            trail: Vec::new(),
+            hook_is_spent: false,
+        }))
     }
 
     /// What was wrong, with the offset and the model's text.

@@ -59,7 +59,7 @@ mod text;
 mod wire;
 
 pub use budget::Budget;
-pub use chain::{Attempt, Candidate, Chain, ChainRequest, Upstream};
+pub use chain::{Candidate, Chain, ChainRequest, Upstream};
 pub use failover::Failover;
 pub use healer::{Healed, Healer, Preview, heal};
 pub use hook::RepairStrategy;
@@ -68,5 +68,5 @@ pub use rejection::{Blame, Mismatch, Reason, Rejection};
 pub use report::{Finish, Fix, FixKind, HookResult, Report, Usage, Verdict};
 pub use request::RequestError;
 pub use schema::{Schema, SchemaError};
-pub use stream::{HealExt, HealStream, KeepAlive, Progress, from_reader};
+pub use stream::{Attempt, HealExt, HealStream, KeepAlive, Progress, from_reader};
 pub use wire::Dialect;

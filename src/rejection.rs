@@ -100,6 +100,10 @@ impl Reason {
         }
     }
 
+    pub(crate) fn broken_connection() -> Rejection {
+        Self::Transport.because("the connection to the provider failed")
+    }
+
     #[cold]
     pub(crate) fn at(self, offset: usize, detail: &'static str) -> Fault {
         Fault { reason: self, offset, detail }

@@ -9,11 +9,11 @@ use tokio::time::Instant;
 
 /// No `Retry-After` rests a candidate for longer than this.
 const LONGEST: Duration = Duration::from_secs(3600);
-/// At most this many pairs of a candidate and a credential rest at once.
+/// At most this many keys rest at once.
 const MAX_RESTING: usize = 16 << 10;
 
-/// A candidate's position, and a hash of the credential: no key is stored.
-pub(super) type Key = (usize, u64);
+/// A candidate's position, and hashes of the model and the credential: no key is stored.
+pub(super) type Key = (usize, u64, u64);
 
 #[derive(Default)]
 pub(super) struct Cooldowns {
@@ -22,8 +22,8 @@ pub(super) struct Cooldowns {
 }
 
 impl Cooldowns {
-    pub fn hash(&self, credential: &[u8]) -> u64 {
-        self.hasher.hash_one(credential)
+    pub fn hash(&self, name: &[u8]) -> u64 {
+        self.hasher.hash_one(name)
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<Key, Instant>> {
@@ -39,7 +39,7 @@ impl Cooldowns {
         let (mut until, now) = (self.lock(), Instant::now());
         if until.len() >= MAX_RESTING {
             until.retain(|_, until| *until > now);
-            // Forgetting costs each pair one more attempt, which is better than growing without bound.
+            // Forgetting costs each one more attempt, which is better than growing without bound.
             if until.len() >= MAX_RESTING / 2 {
                 until.clear();
             }

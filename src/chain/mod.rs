@@ -12,7 +12,8 @@ use cooldown::Cooldowns;
 pub use request::ChainRequest;
 pub use upstream::Upstream;
 
-use crate::{Deadlines, Dialect, Policy, Report, Verdict};
+use crate::stream::Observer;
+use crate::{Attempt, Deadlines, Dialect, Policy};
 
 /// Candidates in order of preference. Make one and share it: it remembers across requests which are cooling down.
 ///
@@ -45,8 +46,6 @@ pub struct Chain<T> {
     observer: Option<Observer>,
 }
 
-type Observer = Box<dyn Fn(&Attempt) + Send + Sync>;
-
 /// One upstream, model and credential that a [`Chain`] may try.
 #[derive(Clone)]
 #[must_use]
@@ -56,22 +55,6 @@ pub struct Candidate<T> {
     model: Option<String>,
     deadlines: Option<Deadlines>,
     has_own_credential: bool,
-}
-
-/// One try of one candidate.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Attempt {
-    /// The candidate's name.
-    pub candidate: Arc<str>,
-    /// Its verdict and usage. The verdict is [`Verdict::Pending`] if it was cancelled, or is streaming on unheld.
-    pub report: Report,
-    /// What was wrong, if it failed. It holds no model text.
-    pub error: Option<String>,
-    /// Whether the caller went away during it.
-    pub cancelled: bool,
-    /// The time from opening it to its verdict.
-    pub elapsed: Duration,
 }
 
 impl<T> Candidate<T> {
@@ -121,22 +104,12 @@ impl<T> Chain<T> {
 
     /// Tells `observer` of every attempt as it ends, a cancelled one too.
     pub fn with_observer(self, observer: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
-        Self { observer: Some(Box::new(observer)), ..self }
+        Self { observer: Some(Arc::new(observer)), ..self }
     }
 
     /// Begins one request.
     pub fn request<'a>(&'a self, dialect: Dialect, policy: &'a Policy) -> ChainRequest<'a, T> {
         ChainRequest::new(self, dialect, policy)
-    }
-}
-
-impl fmt::Display for Attempt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.error, self.report.verdict) {
-            (Some(error), _) => write!(f, "{}: {error}", self.candidate),
-            (_, Verdict::Pending) if self.cancelled => write!(f, "{}: cancelled", self.candidate),
-            (_, verdict) => write!(f, "{}: {verdict}", self.candidate),
-        }
     }
 }
 

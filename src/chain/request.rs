@@ -6,12 +6,12 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use futures::TryStream;
-use tokio::time::Instant;
 
-use super::{Attempt, Candidate, Chain, Upstream};
+use super::cooldown::Key;
+use super::{Candidate, Chain, Upstream};
 use crate::gate::Shape;
-use crate::stream::{Clock, Holding, HookUse};
-use crate::{Blame, Dialect, Failover, HealStream, Policy, Progress, Reason, Report};
+use crate::stream::{Clock, Holding, HookUse, Watch};
+use crate::{Attempt, Blame, Dialect, Failover, HealStream, Policy, Progress, Reason};
 
 /// One request to a [`Chain`]. Dropping its future cancels the open upstream and penalises no one.
 #[derive(Debug)]
@@ -21,6 +21,7 @@ pub struct ChainRequest<'a, T> {
     dialect: Dialect,
     policy: &'a Policy,
     credential: u64,
+    model: u64,
     progress: Option<Progress>,
 }
 
@@ -28,13 +29,19 @@ type Outcome<S> = Result<HealStream<S>, Failover<<S as TryStream>::Error>>;
 
 impl<'a, T> ChainRequest<'a, T> {
     pub(super) fn new(chain: &'a Chain<T>, dialect: Dialect, policy: &'a Policy) -> Self {
-        Self { chain, dialect, policy, credential: 0, progress: None }
+        Self { chain, dialect, policy, credential: 0, model: 0, progress: None }
     }
 
-    /// Names the client's own key, or anything else that a provider's fault may be particular to. Cooldowns are kept
-    /// for each credential apart, so that one client's bad key cools no one else. Only a hash of it is kept.
+    /// Names the client's own key. Cooldowns are kept for each credential apart, so that one client's bad key cools
+    /// no one else. Only a hash of it is kept.
     pub fn with_credential(self, credential: impl AsRef<[u8]>) -> Self {
         Self { credential: self.chain.cooldowns.hash(credential.as_ref()), ..self }
+    }
+
+    /// Names the model that the request asks of candidates that declare none. Cooldowns are kept for each model apart,
+    /// so that a request for one that does not exist cools no other.
+    pub fn with_model(self, model: &str) -> Self {
+        Self { model: self.chain.cooldowns.hash(model.as_bytes()), ..self }
     }
 
     /// Keeps `progress` up to date while a response is held.
@@ -61,8 +68,9 @@ impl<'a, T> ChainRequest<'a, T> {
         self.run(Shape::Body, open).await
     }
 
-    fn key(&self, position: usize) -> (usize, u64) {
-        (position, if self.chain.candidates[position].has_own_credential { 0 } else { self.credential })
+    fn key(&self, position: usize) -> Key {
+        let Candidate { model, has_own_credential, .. } = &self.chain.candidates[position];
+        (position, if model.is_some() { 0 } else { self.model }, if *has_own_credential { 0 } else { self.credential })
     }
 
     async fn run<S, F>(self, shape: Shape, mut open: impl FnMut(&'a T) -> F) -> Outcome<S>
@@ -86,20 +94,15 @@ impl<'a, T> ChainRequest<'a, T> {
                 () => HookUse::Allowed,
             };
 
-            let mut running =
-                Running { chain: self.chain, candidate, started: Instant::now(), stream: None, ended: false };
-            let outcome = self.attempt(&mut running, shape, hook_use, open(&candidate.target)).await;
-            hook_is_spent |= running.stream.as_ref().is_some_and(|stream| stream.hook_use == HookUse::Spent);
-            trail.push(running.end(outcome.as_ref().err()));
-            let failover = match (outcome, running.stream.take()) {
-                (Err(failover), _) => failover,
-                (Ok(()), stream) => {
+            let failover = match self.attempt(candidate, shape, hook_use, &mut trail, open(&candidate.target)).await {
+                Ok(mut stream) => {
                     cooldowns.wake(self.key(position));
-                    let mut stream = stream.expect("an attempt that succeeded has a stream");
                     stream.trail = trail;
                     return Ok(stream);
                 }
+                Err(failover) => failover,
             };
+            hook_is_spent |= failover.0.hook_is_spent;
             match failover.blame() {
                 Blame::Model => left.retain(is_other_model),
                 Blame::Provider => cooldowns.rest(self.key(position), failover.retry_after().unwrap_or(*cooldown)),
@@ -115,72 +118,48 @@ impl<'a, T> ChainRequest<'a, T> {
         Err(failover)
     }
 
+    /// Opens one candidate, waits until it has bytes to send, and adds it to the trail.
     async fn attempt<S: TryStream<Ok = Bytes>>(
         &self,
-        running: &mut Running<'a, T, S>,
+        candidate: &Candidate<T>,
         shape: Shape,
         hook_use: HookUse,
+        trail: &mut Vec<Attempt>,
         opening: impl Future<Output = Result<Upstream<S>, S::Error>>,
-    ) -> Result<(), Failover<S::Error>> {
+    ) -> Outcome<S> {
+        let watch = Watch::start(candidate.name.clone(), self.chain.observer.clone());
         self.progress.iter().for_each(|progress| progress.set(0, 0));
-        let own_deadlines = running.candidate.deadlines.map(|deadlines| self.policy.clone().with_deadlines(deadlines));
+        let own_deadlines = candidate.deadlines.map(|deadlines| self.policy.clone().with_deadlines(deadlines));
         let policy = own_deadlines.as_ref().unwrap_or(self.policy);
         let mut clock = Clock::start(policy.0.deadlines, shape).filter(|_| policy.0.observe_only.is_none());
 
-        let mut opening = pin!(async {
-            let unreachable =
-                |error| Failover::new(Reason::Transport.because("the provider could not be reached"), Some(error));
-            opening.await.map_err(unreachable)?.into_success().await
-        });
-        let body = poll_fn(|cx| match (opening.as_mut().poll(cx), &mut clock) {
-            (Poll::Pending, Some(clock)) => clock.poll_opening(cx).map(|timeout| Err(timeout.into())),
-            (opened, _) => opened,
-        })
-        .await?;
-
+        let body = match open_in_time(opening, &mut clock).await {
+            Ok(body) => body,
+            Err(failover) => {
+                trail.push(watch.end(failover.report().clone(), Some(failover.to_string())));
+                return Err(failover);
+            }
+        };
         let mut holding = Holding::new(body, self.dialect, policy, shape);
         (holding.clock, holding.hook_use, holding.progress) = (Some(clock), hook_use, self.progress.clone());
-        let stream = running.stream.insert(HealStream::new(holding));
-        poll_fn(|cx| stream.poll_verdict(cx)).await
+        let mut stream = HealStream::new(holding, Some(watch));
+        let outcome = poll_fn(|cx| stream.poll_verdict(cx)).await;
+        trail.append(&mut stream.trail);
+        outcome.map(|()| stream)
     }
 }
 
-/// An attempt under way. If it is dropped before it has ended, it reports itself as cancelled.
-struct Running<'a, T, S: TryStream<Ok = Bytes>> {
-    chain: &'a Chain<T>,
-    candidate: &'a Candidate<T>,
-    started: Instant,
-    stream: Option<HealStream<S>>,
-    ended: bool,
-}
-
-impl<T, S: TryStream<Ok = Bytes>> Running<'_, T, S> {
-    fn end(&mut self, failover: Option<&Failover<S::Error>>) -> Attempt {
-        self.ended = true;
-        self.announce(failover)
-    }
-
-    fn announce(&mut self, failover: Option<&Failover<S::Error>>) -> Attempt {
-        let report = failover.map(|failover| failover.report().clone());
-        let attempt = Attempt {
-            candidate: self.candidate.name.clone(),
-            report: report
-                .or_else(|| self.stream.as_mut().map(HealStream::report_so_far))
-                .unwrap_or_else(Report::default),
-            error: failover.map(Failover::to_string),
-            cancelled: !self.ended,
-            elapsed: self.started.elapsed(),
-        };
-        tracing::debug!(%attempt, elapsed = ?attempt.elapsed, "attempt ended");
-        self.chain.observer.iter().for_each(|observer| observer(&attempt));
-        attempt
-    }
-}
-
-impl<T, S: TryStream<Ok = Bytes>> Drop for Running<'_, T, S> {
-    fn drop(&mut self) {
-        if !self.ended && !std::thread::panicking() {
-            self.announce(None);
-        }
-    }
+/// The body of a successful response, if its head comes before a deadline.
+async fn open_in_time<S: TryStream<Ok = Bytes>>(
+    opening: impl Future<Output = Result<Upstream<S>, S::Error>>,
+    clock: &mut Option<Clock>,
+) -> Result<S, Failover<S::Error>> {
+    let unreachable =
+        |error| Failover::new(Reason::Transport.because("the provider could not be reached"), Some(error));
+    let mut opening = pin!(async { opening.await.map_err(unreachable)?.into_success().await });
+    poll_fn(|cx| match (opening.as_mut().poll(cx), &mut *clock) {
+        (Poll::Pending, Some(clock)) => clock.poll_opening(cx).map(|timeout| Err(timeout.into())),
+        (opened, _) => opened,
+    })
+    .await
 }

@@ -70,6 +70,12 @@ impl Gate {
 }
 
 impl Release {
+    /// The length of what is left, if it is all in one piece.
+    #[cfg(feature = "http")]
+    pub fn exact_length(&self) -> Option<usize> {
+        (self.hold.memory() == 0 && self.page.is_empty()).then_some(self.first.len())
+    }
+
     pub fn next_piece(&mut self) -> Option<Bytes> {
         if !self.first.is_empty() {
             return Some(mem::take(&mut self.first));

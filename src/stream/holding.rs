@@ -80,7 +80,11 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
             }
         }
         let outcome = ready!(self.poll_verdict(cx));
-        Poll::Ready(Step::Judged(outcome.map_err(|rejection| Failover::new(rejection, self.upstream_error.take()))))
+        Poll::Ready(Step::Judged(outcome.map_err(|rejection| {
+            let mut failover = Failover::new(rejection, self.upstream_error.take());
+            failover.0.hook_is_spent = self.hook_use == HookUse::Spent;
+            failover
+        })))
     }
 
     /// Ready once the upstream has been dropped.
@@ -110,7 +114,7 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
     #[cold]
     fn break_off(&mut self, error: S::Error) {
         self.upstream_error = (!self.gate.is_settled()).then_some(error);
-        self.interrupt(Reason::Transport.because("the connection to the provider failed"));
+        self.interrupt(Reason::broken_connection());
     }
 
     /// Stops reading. After the terminator, all that matters has come.
@@ -161,14 +165,14 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
             }
             end => end.and_then(Result::err),
         };
-        let broken = || Reason::Transport.because("the connection to the provider failed");
+
         if error.is_some() {
-            self.interrupt(broken());
+            self.interrupt(Reason::broken_connection());
         }
         let _ = self.gate.judge();
         let report = self.gate.report();
         self.policy.0.observe_only.iter().for_each(|observer| observer(&report));
-        let failure = error.map(|error| Failover::new(broken().with_report(report), Some(error)));
+        let failure = error.map(|error| Failover::new(Reason::broken_connection().with_report(report), Some(error)));
         Poll::Ready(Step::Judged(failure.map_or(Ok(()), Err)))
     }
 

@@ -5,6 +5,7 @@
 //!    └──────failover: one error, no bytes───────► Done
 //! ```
 
+mod attempt;
 mod clock;
 mod holding;
 mod keep_alive;
@@ -15,6 +16,8 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+pub use attempt::Attempt;
+pub(crate) use attempt::{Observer, Watch};
 use bytes::Bytes;
 pub(crate) use clock::Clock;
 use futures::stream::FusedStream;
@@ -27,7 +30,7 @@ use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
 use crate::gate::{Release, Shape};
-use crate::{Attempt, Dialect, Failover, Policy, Report, Verdict};
+use crate::{Dialect, Failover, Policy, Report, Verdict};
 
 /// Releasing lets other tasks run after this many pieces.
 const PIECES_PER_YIELD: usize = 64;
@@ -51,12 +54,12 @@ const PIECES_PER_YIELD: usize = 64;
 pub trait HealExt: TryStream<Ok = Bytes> + Sized {
     /// Holds a provider's event stream until it can be judged.
     fn heal(self, dialect: Dialect, policy: &Policy) -> HealStream<Self> {
-        HealStream::new(Holding::new(self, dialect, policy, Shape::Stream))
+        HealStream::new(Holding::new(self, dialect, policy, Shape::Stream), None)
     }
 
     /// Holds a provider's non-streaming body until it can be judged.
     fn heal_body(self, dialect: Dialect, policy: &Policy) -> HealStream<Self> {
-        HealStream::new(Holding::new(self, dialect, policy, Shape::Body))
+        HealStream::new(Holding::new(self, dialect, policy, Shape::Body), None)
     }
 }
 
@@ -84,7 +87,7 @@ pub struct HealStream<S: TryStream> {
     passed: Option<Bytes>,
     report: Report,
     pub(crate) trail: Vec<Attempt>,
-    pub(crate) hook_use: HookUse,
+    watch: Option<Watch>,
 }
 
 enum State<S: TryStream> {
@@ -94,15 +97,9 @@ enum State<S: TryStream> {
 }
 
 impl<S: TryStream<Ok = Bytes>> HealStream<S> {
-    pub(crate) fn new(holding: Holding<S>) -> Self {
-        let hook_use = holding.hook_use;
-        Self {
-            state: State::Holding(Box::new(holding)),
-            passed: None,
-            report: Report::default(),
-            trail: Vec::new(),
-            hook_use,
-        }
+    pub(crate) fn new(holding: Holding<S>, watch: Option<Watch>) -> Self {
+        let state = State::Holding(Box::new(holding));
+        Self { state, passed: None, report: Report::default(), trail: Vec::new(), watch }
     }
 
     /// Keeps `progress` up to date while the response is held.
@@ -128,9 +125,11 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
         &self.trail
     }
 
-    /// The report, with whatever is known of a response that is still held.
-    pub(crate) fn report_so_far(&mut self) -> Report {
-        if let State::Holding(holding) = &mut self.state { holding.gate.report() } else { self.report.clone() }
+    /// How many bytes are left to release, where that is known without rebuilding them.
+    #[cfg(feature = "http")]
+    pub(crate) fn exact_length(&self) -> Option<u64> {
+        let State::Releasing { release, .. } = &self.state else { return None };
+        release.exact_length().map(|length| length as u64)
     }
 
     /// Whether all that has gone out is whole events, and more is being held.
@@ -143,11 +142,14 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
         let outcome = match ready!(holding.poll(cx)) {
             Step::Passed(bytes) => {
                 self.passed = Some(bytes);
+                if self.trail.is_empty() {
+                    self.trail.extend(self.watch.as_ref().map(|watch| watch.attempt(Report::default(), None)));
+                }
                 return Poll::Ready(Ok(()));
             }
             Step::Judged(outcome) => outcome,
         };
-        self.hook_use = holding.hook_use;
+
         match (std::mem::replace(&mut self.state, State::Done), &outcome) {
             (State::Holding(holding), Ok(())) => {
                 let (release, report) = holding.gate.release();
@@ -157,7 +159,20 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
             _ => {}
         }
         trace(&self.report, outcome.as_ref().err());
+        if let Some(watch) = self.watch.take() {
+            // This takes the place of what was noted when the first bytes were passed.
+            self.trail.pop();
+            self.trail.push(watch.end(self.report.clone(), outcome.as_ref().err().map(Failover::to_string)));
+        }
         Poll::Ready(outcome)
+    }
+}
+
+impl<S: TryStream> Drop for HealStream<S> {
+    fn drop(&mut self) {
+        if let (Some(watch), State::Holding(holding)) = (&mut self.watch, &mut self.state) {
+            watch.cancel(holding.gate.report());
+        }
     }
 }
 

@@ -43,7 +43,8 @@ pub fn response(args: &Common, dialect: Dialect, is_stream: bool) -> anyhow::Res
         Ok(0) => None,
         read => Some(read.map(|length| Bytes::copy_from_slice(&buffer[..length]))),
     }));
-    let mut pieces = block_on_stream(if is_stream { chunks.heal(dialect, &policy) } else { chunks.heal_body(dialect, &policy) });
+    let mut pieces =
+        block_on_stream(if is_stream { chunks.heal(dialect, &policy) } else { chunks.heal_body(dialect, &policy) });
     let mut out = io::stdout().lock();
     for piece in &mut pieces {
         match piece {
@@ -59,7 +60,8 @@ pub fn response(args: &Common, dialect: Dialect, is_stream: bool) -> anyhow::Res
 fn policy(args: &Common) -> anyhow::Result<Policy> {
     let policy = Policy::default().with_level(args.level);
     let Some(path) = &args.schema else { return Ok(policy) };
-    let json = serde_json::from_str(&crate::read_text(path)?).with_context(|| format!("{} is not JSON", path.display()))?;
+    let json =
+        serde_json::from_str(&crate::read_text(path)?).with_context(|| format!("{} is not JSON", path.display()))?;
     Ok(policy.with_schema(Schema::new(&json).with_context(|| format!("cannot use {}", path.display()))?))
 }
 
@@ -109,11 +111,19 @@ fn diagnosis(rejection: &Rejection) -> String {
     };
     // The model's text must not be able to drive the terminal.
     let shown = |character: char| if character.is_control() { ' ' } else { character };
-    let before: Vec<_> = text[..at].chars().rev().take_while(|&character| character != '\n').take(EXCERPT).map(shown).collect();
+    let before: Vec<_> =
+        text[..at].chars().rev().take_while(|&character| character != '\n').take(EXCERPT).map(shown).collect();
     let before: String = before.into_iter().rev().collect();
-    let after: String = text[at..].chars().take_while(|&character| character != '\n').take(EXCERPT).map(shown).collect();
-    let place = AnnotationKind::Primary.span(before.len()..before.len() + after.chars().next().map_or(0, char::len_utf8));
-    let label = rejection.mismatch().map(|mismatch| format!("at `{}`", mismatch.value_path.escape_debug())).filter(|label| label != "at ``");
-    let snippet = Snippet::source(before + &after).line_start(1 + text[..at].matches('\n').count()).annotation(place.label(label));
+    let after: String =
+        text[at..].chars().take_while(|&character| character != '\n').take(EXCERPT).map(shown).collect();
+    let place =
+        AnnotationKind::Primary.span(before.len()..before.len() + after.chars().next().map_or(0, char::len_utf8));
+    let label = rejection
+        .mismatch()
+        .map(|mismatch| format!("at `{}`", mismatch.value_path.escape_debug()))
+        .filter(|label| label != "at ``");
+    let snippet = Snippet::source(before + &after)
+        .line_start(1 + text[..at].matches('\n').count())
+        .annotation(place.label(label));
     Renderer::styled().render(&[title.element(snippet)])
 }

@@ -47,5 +47,8 @@ fn decode(bytes: &[u8]) -> anyhow::Result<String> {
 }
 
 fn read_text(path: &Path) -> anyhow::Result<String> {
-    std::fs::read(path).map_err(Into::into).and_then(|bytes| decode(&bytes)).with_context(|| format!("cannot read {}", path.display()))
+    std::fs::read(path)
+        .map_err(Into::into)
+        .and_then(|bytes| decode(&bytes))
+        .with_context(|| format!("cannot read {}", path.display()))
 }

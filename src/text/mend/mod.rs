@@ -279,7 +279,9 @@ impl Mender {
                 _ => false,
             }
         };
-        if !separate {
+        // In `"a," "b"` the comma may have been meant outside the string.
+        let comma_is_inside = matches!(text[..gap.start], [.., b',', b'"' | b'\'']);
+        if !separate || comma_is_inside {
             return Err(words::not_a_separator(text, gap.end));
         }
         self.patch.fix(FixKind::MissingComma, text, gap.start..gap.start, b",");

@@ -51,7 +51,7 @@ struct Walk {
 
 #[derive(Clone, Default)]
 enum Mode {
-    /// At the start of the reply, of a fence or of what follows reasoning, where a scalar can be the answer.
+    /// At the start of the reply or of a fence, where a scalar can be the answer.
     #[default]
     Start,
     /// At what may be such a scalar. Only the end of the text will tell.

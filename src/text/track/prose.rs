@@ -86,7 +86,7 @@ impl Tracker {
     fn tag(&mut self, text: &[u8], at: usize, tag: Tag, end: usize) {
         let in_code = self.walk.fence.is_some_and(|fence| fence.holds != Holds::Data);
         let is_quoted = at > 0 && b"`\"'".contains(&text[at - 1]) && text.get(end) == Some(&text[at - 1]);
-        let follows_markup = text[self.walk.markup_end.max(at.saturating_sub(REACH))..at].trim_ascii().is_empty();
+
         self.walk.at = end;
         match tag {
             _ if is_quoted => {}
@@ -96,9 +96,6 @@ impl Tracker {
             Tag::Wrapper => {
                 self.mark(FixKind::Tag, at..end);
                 self.walk.markup_end = end;
-                if follows_markup && self.walk.fence.is_none() {
-                    self.walk.mode = Mode::Start;
-                }
             }
         }
     }
@@ -107,7 +104,14 @@ impl Tracker {
     fn all_was_reasoning(&mut self, end: usize) {
         self.found = Found::default();
         self.mark(FixKind::Reasoning, 0..end);
-        self.walk = Walk { at: end, markup_end: end, prose_start: end, reasoning_bytes: end, ..Walk::default() };
+        self.walk = Walk {
+            at: end,
+            mode: Mode::Prose,
+            markup_end: end,
+            prose_start: end,
+            reasoning_bytes: end,
+            ..Walk::default()
+        };
     }
 
     pub(super) fn reasoning(&mut self, text: &[u8], horizon: usize, block: Block, start: usize, ended: bool) -> bool {
@@ -118,7 +122,7 @@ impl Tracker {
                 self.mark(FixKind::Reasoning, start..end);
                 self.walk.reasoning_bytes += end - start;
                 (self.walk.at, self.walk.markup_end, self.walk.prose_start) = (end, end, end);
-                self.walk.mode = Mode::Start;
+                self.walk.mode = Mode::Prose;
                 return true;
             }
         }

@@ -50,18 +50,8 @@ impl Tracker {
         Some(match self.walk.fence {
             Some(_) if next == text.len() => ending == Some(Finish::Stop),
             Some(_) => fence_at(window(text, next, place::REACH), next).is_some(),
-            // It is the whole reply only if nothing but markup came before.
-            None => next == text.len() && self.found.candidates.is_empty() && self.only_markup_before(text),
+            None => next == text.len(),
         })
-    }
-
-    fn only_markup_before(&self, text: &[u8]) -> bool {
-        let passed = self
-            .found
-            .marks
-            .iter()
-            .try_fold(0, |at, (_, span)| (skip_blank(text, at) >= span.start).then_some(span.end));
-        passed.is_some_and(|at| skip_blank(text, at) == self.walk.at)
     }
 
     /// Decides whether the bracket at `start` opens a candidate.
