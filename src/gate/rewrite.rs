@@ -129,7 +129,8 @@ impl Rewriter {
                     self.dialect.format().supply(node, in_stream, &to_string(self.text(id)), self.next_number, edits);
                 }
             }
-            Fact::Answer { place, node, form } if !self.is_removed(place) => {
+            Fact::Answer { place, node, .. } if self.is_removed(place) => edits.blank(node),
+            Fact::Answer { place, node, form } => {
                 if let Some((id, _)) = self.healed_answer(place.choice) {
                     self.write(id, node, form, delta, edits);
                 }
@@ -186,8 +187,8 @@ impl Rewriter {
         };
         if takes_text {
             edits.replace_with_text(node, id);
-        } else if node.has_text() {
-            edits.replace(node, "\"\"");
+        } else {
+            edits.blank(node);
         }
     }
 

@@ -62,6 +62,12 @@ impl Edits {
         }
     }
 
+    pub fn blank(&mut self, node: Node<'_>) {
+        if node.has_text() {
+            self.replace(node, "\"\"");
+        }
+    }
+
     pub fn replace_with_text(&mut self, node: Node<'_>, id: usize) {
         self.push(node.span(), Edit::Quoted(Mark::Text(id)));
     }

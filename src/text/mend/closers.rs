@@ -1,11 +1,18 @@
 //! Closing a value that its text leaves open: as a repair, as salvage, or for a preview.
 
+use bstr::ByteSlice;
+
 use super::patch::Savepoint;
+use super::quotes::Quote;
 use super::{Cursor, Mender, Next};
 use crate::rejection::Fault;
 use crate::text::Answer;
+use crate::text::chars::window;
 use crate::text::gap::Gap;
 use crate::{FixKind, Reason};
+
+/// How far past a fence the real end of a value is looked for.
+const LOOK_AHEAD: usize = 16 << 10;
 
 impl Mender {
     /// Checks, after [`Stop::Unclosed`](super::Stop::Unclosed), that the closers can only belong at the end.
@@ -19,7 +26,7 @@ impl Mender {
         let could_be_swallowed = !Gap::at(text, *at).plain
             || (string.end == *at
                 && self.patch.last_fix().is_some_and(|fix| fix.offset > string.start && fix.kind != FixKind::Escape));
-        if could_close_earlier || could_be_swallowed {
+        if could_close_earlier || could_be_swallowed || could_go_on(text, *at) {
             return Err(Reason::Malformed.at(*at, "a missing closer could go in more than one place"));
         }
         self.cursor.backslashes.settle()
@@ -67,6 +74,14 @@ impl Mender {
     pub fn written(&self) -> usize {
         self.patch.position(self.cursor.at)
     }
+}
+
+/// Whether the fence or tag after `at` may be inside a string, whose end and the value's come later.
+fn could_go_on(text: &[u8], at: usize) -> bool {
+    let rest = window(text, at, LOOK_AHEAD)[at..].trim_ascii_start();
+    let count = |marks: &[u8]| rest.iter().filter(|byte| marks.contains(byte)).count();
+    let line = rest.lines().next().unwrap_or_default();
+    count(b"]}") > count(b"[{") || (0..line.len()).any(|at| Quote::at(line, at).is_some())
 }
 
 /// A state that the mender can go back to.

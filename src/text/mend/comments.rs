@@ -5,6 +5,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use super::patch::Patch;
+use super::quotes::{Quote, is_apostrophe};
 use crate::json::skip_space;
 use crate::rejection::Fault;
 use crate::text::chars::{char_at, punctuation, skip_blank};
@@ -73,7 +74,13 @@ fn check(text: &[u8], gap: Gap, comment: Range<usize>, on_own_line: bool) -> Res
     let is_operand =
         before.is_ascii_digit() && !body.is_empty() && body.iter().all(|byte| b"0123456789., ".contains(byte));
     let holds_member = !on_own_line && body.contains_str("\":");
-    let ends_string = before == b'"' && body.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+    let is_quote = |&at: &usize| text[at] == before && !is_apostrophe(text, at, 1, Quote::Single);
+    let quotes = match before {
+        b'"' => body.iter().filter(|&&byte| byte == before).count(),
+        b'\'' => comment.clone().filter(is_quote).count(),
+        _ => 0,
+    };
+    let ends_string = quotes % 2 == 1;
     if is_operand || holds_member || ends_string {
         return Err(Reason::Malformed.at(comment.start, "a comment may have swallowed data"));
     }

@@ -59,7 +59,6 @@ impl Mender {
             _ if in_raw_path => (at + 1, true),
             (b'"', _) => (at + 2, false),
             (b'\'' | b'_', _) => {
-                self.patch.fix(FixKind::Escape, text, at..at + 1, b"");
                 string.escaped |= letter == b'_' || quote != Quote::Single;
                 value.doubtful = value.doubtful.or((letter == b'_').then_some(at));
                 (at + 2, false)
@@ -77,12 +76,12 @@ impl Mender {
             _ if names_a_character(&text[at + 1..]) => return Err(two_readings(at)),
             _ => (at + 1, true),
         };
-        if is_raw {
-            self.patch.fix(FixKind::Escape, text, at..at + 1, b"\\\\");
-            (string.raw, value.raw) = (true, true);
-        }
+        (string.raw, value.raw) = (string.raw | is_raw, value.raw | is_raw);
         if string.raw && string.escaped {
             return Err(two_readings(at));
+        }
+        if is_raw || valid_end.is_none() {
+            self.patch.fix(FixKind::Escape, text, at..at + 1, if is_raw { b"\\\\" } else { b"" });
         }
         self.cursor.at = end;
         Ok(())

@@ -10,7 +10,7 @@ use super::{Mender, breaks_off, cut_off};
 use crate::Reason;
 use crate::json::{is_space, skip_space};
 use crate::rejection::Fault;
-use crate::text::chars::{bare_key_end, char_at, char_before, punctuation, window};
+use crate::text::chars::{bare_key_end, char_at, char_before, is_blank, punctuation, window};
 use crate::text::gap::{Gap, comment_end};
 
 /// How far a quote looks for the structure going on.
@@ -127,7 +127,8 @@ impl Mender {
             return if could_open { Err(cut_off(after)) } else { Ok(Role::Ends) };
         };
         if self.structure_goes_on(text, after) && !opens_tag(text, after, string.pairing, before) {
-            return if string.pairing.is_open() { Err(unclear()) } else { Ok(Role::Ends) };
+            let is_unclear = string.pairing.is_open() || own_closer_follows(text, at, string.quote);
+            return if is_unclear { Err(unclear()) } else { Ok(Role::Ends) };
         }
 
         let open = match string.pairing.open {
@@ -137,7 +138,7 @@ impl Mender {
             None if opens_quotation(before, next, string.quote.closer_at(text, after) > 0) => Some(after),
             None => {
                 return Err(match punctuation(text, skip_space(text, after)).0 {
-                    b':' => Reason::MissingValue.at(string.start - 1, "a key stands where a value should be"),
+                    b':' => Reason::MissingValue.at(at, "a key stands where a value should be"),
                     b'+' | b'.' | b'%' | b'|' => Reason::NotAValue.at(after, "an expression is not a value"),
                     _ => unclear(),
                 });
@@ -181,6 +182,17 @@ impl Mender {
             }
         }
     }
+}
+
+/// Whether the straight quote at `at`, in a string that another kind opened, comes before a closer of that kind.
+fn own_closer_follows(text: &[u8], at: usize, quote: Quote) -> bool {
+    let is_own = |at: &usize| Quote::at(text, *at).is_some_and(|(other, _)| other == quote);
+    let opens = |own: usize| {
+        let last = text[at..own].trim_end_with(is_blank).chars().next_back();
+        last.is_some_and(|last| ",:[{，：［｛".contains(last))
+            && !char_at(text, own + 3).is_some_and(|next| ",:]}".contains(next))
+    };
+    !is_own(&at) && (at..window(text, at, LOOK_AHEAD).len()).find(is_own).is_some_and(|own| !opens(own))
 }
 
 /// `"</b>"` inside a string is a quotation, though a closing tag after a quote usually means that the value is over.

@@ -97,7 +97,10 @@ impl Mender {
                         0 => false,
                         _ if is_apostrophe(text, at, width, quote) => false,
                         _ if is_key => true,
-                        _ if !self.cursor.string.pairing.is_open() && self.plainly_ends(text, at + width, quote) => {
+                        _ if text[at] == quote.lead()
+                            && !self.cursor.string.pairing.is_open()
+                            && self.plainly_ends(text, at + width, quote) =>
+                        {
                             true
                         }
                         _ => self.role_of_quote(text, width)? == Role::Ends,

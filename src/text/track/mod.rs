@@ -15,7 +15,7 @@ use markup::{Block, Holds};
 pub(super) use place::Standing;
 use smallvec::SmallVec;
 
-use super::chars::skip_blank;
+use super::chars::{punctuation, skip_blank};
 use super::{Answer, Rules, choose, mend};
 use crate::json::{Scan, Scanner};
 use crate::rejection::Fault;
@@ -135,7 +135,10 @@ impl Tracker {
     pub fn glance(&self, text: &[u8], rules: Rules<'_>) -> Glance {
         let latest = |tracker: &Self| match tracker.walk.mode {
             Mode::Strict { opened, .. } | Mode::Closed { opened, .. } | Mode::Loose { opened } => Some(opened.start),
-            _ => tracker.found.candidates.last().map(|candidate| candidate.answer.span.start),
+            _ => {
+                let last = tracker.found.candidates.last().map(|candidate| candidate.answer.span.start);
+                last.filter(|&start| matches!(punctuation(text, start).0, b'{' | b'['))
+            }
         };
         let (mut value, mut reasoning) = (latest(self), self.walk.reasoning_bytes);
         let in_text = matches!(self.walk.mode, Mode::Start | Mode::Prose | Mode::Reasoning { .. });

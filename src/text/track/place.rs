@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::markup::{fence_at, tag_at};
 use crate::json::scalar_end;
-use crate::text::chars::{bare_key_end, is_blank, punctuation, skip_blank, starts_with_ellipsis, window};
+use crate::text::chars::{bare_key_end, char_at, is_blank, punctuation, skip_blank, starts_with_ellipsis, window};
 use crate::text::gap::{Gap, comment_end};
 use crate::text::mend::{Quote, key_follows};
 
@@ -63,7 +63,10 @@ pub(super) fn opening(text: &[u8], at: usize) -> Opening {
         return if in_object && first + word.len() == text.len() { Opening::Value } else { Opening::Prose };
     }
     let openers = text[at..first].iter().filter(|byte| b"{[".contains(byte)).count();
-    match text[first..].iter().position(|byte| b"]})\"'{[\n".contains(byte)).map(|length| first + length) {
+    let is_not_slight = |&at: &usize| {
+        b"]})({[\n".contains(&text[at]) || Quote::at(text, at).is_some() || comment_end(text, at).is_some()
+    };
+    match (first..text.len()).find(is_not_slight) {
         Some(close)
             if text.get(close..close + openers).is_some_and(|run| run.iter().all(|byte| b"]})".contains(byte))) =>
         {
@@ -204,8 +207,11 @@ pub(super) enum Sequel {
 }
 
 #[inline]
-pub(super) fn sequel(text: &[u8], end: usize) -> Sequel {
+pub(super) fn sequel(text: &[u8], Range { start, end }: Range<usize>) -> Sequel {
     let text = window(text, end, REACH);
+    if let Some(at) = later_string_end(text, start, end) {
+        return Sequel::Members(at);
+    }
     if matches!(text[end..], [b'.', b'a'..=b'z', ..] | [b'(', ..]) {
         return Sequel::Code;
     }
@@ -232,4 +238,16 @@ pub(super) fn sequel(text: &[u8], end: usize) -> Sequel {
         _ => false,
     };
     if goes_on { Sequel::Members(next) } else { Sequel::Unrelated { surplus } }
+}
+
+/// In `["5" ] wide"]` the value only seems to end early: its last string may run on to the quote that this finds.
+#[inline]
+fn later_string_end(text: &[u8], start: usize, end: usize) -> Option<usize> {
+    let last = *text[start..end].iter().rev().find(|byte| !matches!(byte, b'}' | b']' | b' ' | 0x80..))?;
+    if !matches!(last, b'"' | b'\'') || text[..start].last() == Some(&last) {
+        return None;
+    }
+    let at = end + memchr::memchr(last, &text[end..])?;
+    let ends_word = !b" \t\r\n(*`".contains(&text[at - 1]) && !char_at(text, at + 1).is_some_and(char::is_alphanumeric);
+    (ends_word || matches!(punctuation(text, at + 1).0, b',' | b'}' | b']')).then_some(at)
 }

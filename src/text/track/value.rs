@@ -150,7 +150,11 @@ impl Tracker {
     pub(super) fn add(&mut self, text: &[u8], mut standing: Standing, answer: Answer) {
         let end = answer.span.end;
         (self.walk.at, self.walk.mode) = (end, Mode::Prose);
-        match if end < text.len() { place::sequel(text, end) } else { Sequel::Unrelated { surplus: end..end } } {
+        match if end < text.len() {
+            place::sequel(text, answer.span.clone())
+        } else {
+            Sequel::Unrelated { surplus: end..end }
+        } {
             Sequel::Members(at) if standing == Standing::Real => {
                 return self.fail(Reason::Ambiguous.at(at, "more follows that belongs with the value"));
             }

@@ -1,0 +1,15 @@
+//! Generators, an independent reader and the properties that the tests, fuzzers and benchmarks share.
+
+pub mod damage;
+mod dice;
+pub mod properties;
+pub mod reader;
+mod reply;
+mod run;
+
+pub use dice::Dice;
+use jsonheal::Dialect;
+pub use reply::{End, Event, Reply};
+pub use run::{Outcome, run, run_body};
+
+pub const DIALECTS: [Dialect; 4] = [Dialect::OpenAiChat, Dialect::OpenAiResponses, Dialect::Anthropic, Dialect::Gemini];

@@ -1,0 +1,3 @@
+//! The tests of the public interface, in one binary so that they link once.
+
+mod properties;

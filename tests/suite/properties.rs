@@ -1,0 +1,55 @@
+//! The fuzzers' properties, run briefly from seeds. Set `JSONHEAL_ROUNDS` to multiply their rounds.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use jsonheal_kit::{DIALECTS, Dice, properties};
+
+fn for_seeds(rounds: u64, mut property: impl FnMut(&mut Dice)) {
+    let factor = std::env::var("JSONHEAL_ROUNDS").map_or(1, |factor| factor.parse().unwrap());
+    let mut fails = |&seed: &u64| catch_unwind(AssertUnwindSafe(|| property(&mut Dice::seeded(seed)))).is_err();
+    let failed: Vec<_> = (0..rounds * factor).filter(&mut fails).take(5).collect();
+    assert!(failed.is_empty(), "seeds {failed:?} failed");
+}
+
+#[test]
+fn damage_heals_to_the_value_or_is_rejected() {
+    let (mut healed, mut all) = (0, 0);
+    for_seeds(20_000, |dice| {
+        (healed, all) = (healed + usize::from(properties::damage_heals_to_the_value(dice)), all + 1)
+    });
+    assert!(healed * 10 > all * 8, "only {healed} of {all} healed");
+}
+
+#[test]
+fn no_prefix_is_released() {
+    for_seeds(500, properties::no_prefix_is_released);
+}
+
+#[test]
+fn any_text_is_judged_soundly() {
+    for_seeds(10_000, properties::any_text_is_judged_soundly);
+}
+
+#[test]
+fn responses_get_the_text_verdict() {
+    for dialect in DIALECTS {
+        for_seeds(300, |dice| properties::responses_get_the_text_verdict(dialect, dice));
+    }
+}
+
+#[test]
+fn damaged_responses_are_safe() {
+    for dialect in DIALECTS {
+        for_seeds(300, |dice| properties::damaged_responses_are_safe(dialect, dice));
+    }
+}
+
+#[test]
+fn any_bytes_are_framed_alike() {
+    for_seeds(1500, properties::any_bytes_are_framed_alike);
+}
+
+#[test]
+fn requests_give_a_policy_or_an_error() {
+    for_seeds(1500, properties::requests_give_a_policy_or_an_error);
+}
