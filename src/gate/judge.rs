@@ -132,6 +132,7 @@ impl Gate {
     }
 
     fn judge_answer(&mut self, position: usize, rules: Rules<'_>, finish: Finish) -> Result<(), Rejection> {
+        self.reply.leave_preamble(self.reply.choices[position].index);
         let choice = &self.reply.choices[position];
         let (id, has_preamble) = (choice.text, choice.has_preamble);
         let text = &mut self.reply.texts[id];

@@ -21,6 +21,8 @@ pub(super) struct Reply {
     pub choices: Vec<Choice>,
     pub calls: Vec<Call>,
     call_index: CallIndex,
+    /// The length of all the calls' ids and names.
+    name_bytes: usize,
     /// The messages, in order of appearance.
     pub messages: Vec<Item>,
     commentary: BTreeSet<Item>,
@@ -105,11 +107,13 @@ impl Reply {
                     self.choice(place.choice);
                     self.calls.push(Call { choice: place.choice, text: self.texts.len(), ..Call::default() });
                     self.texts.push(Text::default());
+                    self.name_bytes += id.map_or(0, |id| id.span().len());
                     (heard.is_unique, heard.reshaped) = (true, true);
                 }
                 self.calls[call].takes_json |= holder.is_some();
                 if self.calls[call].name.is_empty() {
                     self.calls[call].name = name.text().into_owned();
+                    self.name_bytes += self.calls[call].name.len();
                 }
             }
             _ => {
@@ -160,8 +164,7 @@ impl Reply {
 
     /// An estimate of the memory of all but the texts' bytes.
     pub fn overhead(&self) -> usize {
-        let names: usize = self.calls.last().map_or(0, |call| call.name.len());
-        self.texts.capacity() * size_of::<Text>() + self.parts() * 256 + names
+        self.texts.capacity() * size_of::<Text>() + self.parts() * 256 + self.name_bytes
     }
 
     #[inline]
@@ -215,9 +218,7 @@ impl Reply {
 
     fn begin_block(&mut self, place: Place, heard: &mut Heard<'_>) {
         heard.reshaped = true;
-        if std::mem::take(&mut self.choice(place.choice).after_server_tool) {
-            self.restart(place.choice);
-        }
+        self.leave_preamble(place.choice);
         // The SDKs join text by block and not by arrival, so they would see another answer.
         if self.span(place).is_some_and(|span| !span.is_empty()) {
             heard.fail(Reason::Framing.because("the text blocks of one answer are interleaved"));
@@ -229,6 +230,13 @@ impl Reply {
             previous.end = Some(start);
         }
         self.blocks.insert(place, Block { start, end: None, restarts });
+    }
+
+    /// Makes the answer so far a preamble, if a server tool has run since.
+    pub fn leave_preamble(&mut self, index: u64) {
+        if std::mem::take(&mut self.choice(index).after_server_tool) {
+            self.restart(index);
+        }
     }
 
     /// Makes all the answer so far a preamble.

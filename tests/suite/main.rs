@@ -1,3 +1,20 @@
 //! The tests of the public interface, in one binary so that they link once.
 
+mod chain;
+#[cfg(feature = "cli")]
+mod cli;
+mod deadlines;
+mod dialects;
+mod hook;
+#[cfg(feature = "http")]
+mod http;
+mod limits;
+mod mock;
 mod properties;
+mod request;
+#[cfg(feature = "schema")]
+mod schema;
+#[cfg(feature = "serve")]
+mod serve;
+mod stream;
+mod text;

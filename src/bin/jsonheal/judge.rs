@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use annotate_snippets::{AnnotationKind, Renderer, Snippet};
 use anyhow::Context;
 use bytes::Bytes;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures::executor::block_on_stream;
 use futures::stream;
 use jsonheal::{Dialect, Finish, HealExt, Policy, Rejection, Report, Schema};
@@ -38,7 +39,9 @@ pub fn text(args: &Common, finish: Finish) -> anyhow::Result<ExitCode> {
 }
 
 pub fn response(args: &Common, dialect: Dialect, is_stream: bool) -> anyhow::Result<ExitCode> {
-    let (policy, mut input, mut buffer) = (policy(args)?, input(args)?, vec![0; 64 << 10]);
+    let (policy, mut buffer) = (policy(args)?, vec![0; 64 << 10]);
+    // Some shells save a command's output as UTF-16.
+    let mut input = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input(args)?);
     let chunks = stream::iter(std::iter::from_fn(move || match input.read(&mut buffer) {
         Ok(0) => None,
         read => Some(read.map(|length| Bytes::copy_from_slice(&buffer[..length]))),
