@@ -32,7 +32,7 @@ pub fn heal(reply: &str) -> Result<Healed<'_>, Rejection> {
 fn heal_with<'a>(reply: &'a str, rules: Rules<'_>, limit: usize, finish: Finish) -> Result<Healed<'a>, Rejection> {
     let answer = match reply.len() > limit {
         true => Err(too_long(limit).into()),
-        false => Tracker::default().finish(reply.as_bytes(), rules, finish),
+        false => crate::text::judge(reply.as_bytes(), rules, finish),
     };
     Healed::new(reply.into(), answer, finish)
 }
@@ -82,7 +82,7 @@ impl<'a> Healed<'a> {
             Err(rejection) => return Err(rejection.with_report(report)),
         };
         let json = match (mended, text) {
-            (Some(json), _) => String::from_utf8(json).unwrap_or_else(|error| to_string(error.as_bytes())).into(),
+            (Some(json), _) => to_string(&json).into(),
             (None, Cow::Borrowed(text)) => text[span].into(),
             (None, Cow::Owned(mut text)) => {
                 text.truncate(span.end);

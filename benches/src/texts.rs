@@ -46,7 +46,7 @@ pub fn plans() -> Vec<Plan> {
             let goal = if size == 300 && goal == 2.0 { 1.5 } else { goal };
             let build = move |name| {
                 let (values, mut texts): (Vec<_>, Vec<_>) =
-                    documents::many(((2 << 20) / size).max(4), size, layout).into_iter().unzip();
+                    documents::many(((1 << 20) / size).max(3), size, layout).into_iter().unzip();
                 texts.iter_mut().filter(|_| is_fenced).for_each(|text| *text = documents::fenced(text));
                 case(name, goal, &values, texts, rivals)
             };
@@ -68,9 +68,16 @@ fn case(name: String, goal: f64, values: &[Value], texts: Vec<String>, rivals: &
     let contenders: Vec<_> = [&JSONHEAL].into_iter().chain(right).collect();
     assert!(documents.len() * 2 > values.len() && contenders.len() > 1, "{name}: no rival is right");
 
-    let texts = Rc::new(Vec::from_iter(documents.into_iter().map(|(text, _)| text)));
+    // Packed together, the texts are in the cache, as a reply that has just arrived is.
+    let packed: &'static str = String::from_iter(documents.iter().map(|(text, _)| &text[..])).leak();
+    let split = |rest: &mut &'static str, (text, _): &(String, _)| {
+        let first;
+        (first, *rest) = rest.split_at(text.len());
+        Some(first)
+    };
+    let texts = Rc::new(Vec::from_iter(documents.iter().scan(packed, split)));
     let contender =
         |&(name, repair): &(_, Repair)| Contender::new(name, &texts, move |text| drop(black_box(repair(text))));
     let contenders = contenders.into_iter().map(contender).collect();
-    Case { name, goal, bytes: texts.iter().map(String::len).sum(), contenders }
+    Case { name, goal, bytes: packed.len(), contenders }
 }

@@ -156,7 +156,7 @@ impl Gate {
         let call = &self.reply.calls[call];
         let text = &mut self.reply.texts[call.text];
         check_integrity(text)?;
-        let judge_alone = |json: &[u8]| crate::text::Tracker::default().finish(json, rules, Finish::Unknown).map(drop);
+        let judge_alone = |json: &[u8]| crate::text::judge(json, rules, Finish::Unknown).map(drop);
         if call.unfinished {
             Err(Reason::CutOff.because("the arguments of a tool call were to be continued"))
         } else if call.in_pairs && rules.schema.is_some() {

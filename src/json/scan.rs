@@ -1,16 +1,15 @@
 //! The strict scanner: is this object or array JSON, and where does it end?
 //!
-//! It reads 64 bytes at a time as bit masks and checks the grammar by arithmetic on them, visiting only brackets,
-//! literals and escapes. It can stop between blocks and go on when more text has come.
+//! It reads a stripe of text at a time as sets of positions, and checks the grammar by arithmetic on them, visiting
+//! only brackets, literals and the rarer escapes. It can stop between stripes and go on when more text has come.
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::simd::{Classes, classify, positions};
-use super::token::{escape_end, unicode_escape_end};
+use super::simd::{Bits, Classes, Marks, STRIPE, Stripe};
+use super::token::{escape_end, is_space, unicode_escape_end};
 
-const BLOCK: usize = 64;
-/// A block, and room after it for the longest token that is visited: a pair of surrogate escapes.
-const WINDOW: usize = BLOCK + 16;
+/// Room after a stripe for the longest token that is visited: a pair of surrogate escapes.
+const LOOK_AHEAD: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scan {
@@ -26,38 +25,42 @@ pub(crate) enum Scan {
 pub(crate) struct Scanner {
     at: usize,
     carry: Carry,
-    /// The kinds of the containers that no longer fit in [`Carry::kinds`], outermost first.
-    outer_kinds: Vec<bool>,
-}
-
-/// What one block hands to the next. The masks are those of the last block, and only their top bit counts.
-#[derive(Clone, Copy, Debug, Default)]
-struct Carry {
     depth: usize,
     /// One bit for each open container, innermost lowest: 1 for an object.
     kinds: u64,
-    /// The offset where the last escape ended.
+    /// The kinds that no longer fit there, outermost first.
+    outer_kinds: Vec<bool>,
+    /// Where the last escape that was visited ends.
     escape_end: usize,
-    in_string: u64,
-    scalar: u64,
-    needs_digit: u64,
-    leading_minus: u64,
-    leading_zero: u64,
-    exponent: u64,
+}
+
+/// What each operation hands from one stripe to the next.
+#[derive(Clone, Copy, Debug, Default)]
+struct Carry {
+    backslash: bool,
+    even_backslashes: bool,
+    escaped: bool,
+    in_string: bool,
+    scalar: bool,
     in_number: bool,
+    leading_minus: bool,
+    leading_zero: bool,
+    needs_digit: bool,
     in_fraction: bool,
+    exponent: bool,
     in_exponent: bool,
+    in_object: bool,
     after_separator: bool,
     after_open: bool,
-    after_key: bool,
     before_key: bool,
+    after_key: bool,
 }
 
 impl Scanner {
     /// A scanner for the value whose opening bracket is at `start`.
     #[inline]
     pub fn new(start: usize) -> Self {
-        Self { at: start, carry: Carry { after_separator: true, ..Carry::default() }, outer_kinds: Vec::new() }
+        Self { at: start, carry: Carry { after_separator: true, ..Carry::default() }, ..Self::default() }
     }
 
     /// Scans what `text` has gained. Once it has `ended`, the last bytes are scanned too.
@@ -67,214 +70,179 @@ impl Scanner {
     }
 
     fn advance_at(&mut self, level: Level, text: &[u8], ended: bool, max_depth: usize) -> Scan {
-        dispatch!(level, simd => self.run(simd, text, ended, max_depth))
-    }
-
-    #[inline(always)]
-    fn run<S: Simd>(&mut self, simd: S, text: &[u8], ended: bool, max_depth: usize) -> Scan {
-        let (mut at, mut carry) = (self.at, self.carry);
-        let mut padded;
-        while at < text.len() {
-            let window = match text[at..].first_chunk() {
-                Some(window) => window,
-                None if ended => {
-                    padded = [b' '; WINDOW];
-                    padded[..text.len() - at].copy_from_slice(&text[at..]);
-                    &padded
+        let least = if ended { 1 } else { STRIPE + LOOK_AHEAD };
+        dispatch!(level, simd => {
+            while self.at + least <= text.len() {
+                match self.stripe(simd, text, max_depth) {
+                    Scan::Unfinished => self.at += STRIPE,
+                    outcome => return outcome,
                 }
-                None => break,
-            };
-            match carry.block(simd, window, at, max_depth, &mut self.outer_kinds) {
-                Scan::Unfinished => at += BLOCK,
-                outcome => return outcome,
             }
-        }
-        (self.at, self.carry) = (at, carry);
-        Scan::Unfinished
+            Scan::Unfinished
+        })
     }
-}
 
-impl Carry {
     #[inline(always)]
-    fn block<S: Simd>(
-        &mut self,
-        simd: S,
-        window: &[u8; WINDOW],
-        at: usize,
-        max_depth: usize,
-        outer_kinds: &mut Vec<bool>,
-    ) -> Scan {
-        let block = window.first_chunk().expect("a window is longer than a block");
-        let class = classify(simd, block);
+    fn stripe<S: Simd>(&mut self, simd: S, whole_text: &[u8], max_depth: usize) -> Scan {
+        let text = &whole_text[self.at..];
+        let stripe = Stripe::at_start_of(text);
+        let (class, carry) = (stripe.classes(simd), &mut self.carry);
 
-        let (escaped, mut errors) = self.escapes(window, at, class.backslash);
+        // In a run of backslashes, every other one escapes the next byte.
+        let run_starts = class.backslash & !class.backslash.next_byte(&mut carry.backslash);
+        let even_runs = class.backslash.runs_from(run_starts.even(), &mut carry.even_backslashes);
+        let escaped = (class.backslash ^ class.backslash.even() ^ even_runs).next_byte(&mut carry.escaped);
         let quote = class.quote & !escaped;
-        let in_string = prefix_xor(quote) ^ ((self.in_string as i64 >> 63) as u64);
-        self.in_string = in_string;
-        errors |= class.control & in_string;
+        let in_string = quote.parity(&mut carry.in_string);
 
         let outside = !(in_string | quote);
         let (open, close) = (class.open & outside, class.close & outside);
         let (colon, comma) = (class.colon & outside, class.comma & outside);
-        let scalar = outside & !(open | close | colon | comma | class.space);
-        let scalar_start = scalar & !next_byte(scalar, &mut self.scalar);
-        errors |= self.numbers(simd, block, &class, scalar, scalar_start);
-        errors |= literals(window, scalar_start & !(class.digit | class.minus));
+        let scalar = class.solid & outside & !(open | close | colon | comma);
+        let scalar_start = scalar & !scalar.next_byte(&mut carry.scalar);
+        let mut errors = (class.control & in_string) | carry.numbers(simd, &stripe, &class, scalar, scalar_start);
 
-        let nesting = self.brackets(open, close, class.curly, max_depth, outer_kinds);
-        errors |= nesting.mismatched;
+        let (kind_changes, stop) = self.brackets(text, (open | close).positions(), max_depth);
+        let rare_escapes = escaped & !(class.quote | class.backslash | class.letter_n);
+        let words = scalar_start & !(class.digit | class.minus);
+        let bad_tokens = [self.bad_escape(whole_text, rare_escapes.positions()), bad_literal(text, words.positions())];
 
         // Each token is judged by the one before it.
+        let carry = &mut self.carry;
+        let in_object = Bits::new(simd, &kind_changes).parity(&mut carry.in_object);
         let string = quote & in_string;
         let value = string | scalar_start | open;
         let token = value | close | colon | comma;
-        let after_separator = run_end(colon | comma, !token, &mut self.after_separator);
-        let after_open = run_end(open, !token, &mut self.after_open);
-        let key = run_end((open | comma) & nesting.in_object, !token, &mut self.before_key);
-        let after_key = run_end(key & string, !token, &mut self.after_key);
+        let after_separator = (colon | comma).next_outside(!token, &mut carry.after_separator);
+        let after_open = open.next_outside(!token, &mut carry.after_open);
+        let key = ((open | comma) & in_object).next_outside(!token, &mut carry.before_key);
+        let after_key = (key & string).next_outside(!token, &mut carry.after_key);
         let after_value = token & !(after_separator | after_open | after_key);
-        errors |= (after_separator & !value)
+        errors = errors
+            | (after_separator & !value)
             | (after_open & !(value | close))
             | (key & !(string | close))
             | (after_key ^ colon)
             | (after_value & !(comma | close));
 
-        match nesting.stop {
-            0 if errors == 0 => Scan::Unfinished,
-            stop if errors & (stop ^ stop.wrapping_sub(1)) != 0 => Scan::Invalid,
-            stop if self.depth == 0 => Scan::Complete(at + stop.trailing_zeros() as usize + 1),
-            stop => Scan::TooDeep(at + stop.trailing_zeros() as usize),
+        // What follows the bracket at which it stopped is not the value's.
+        let (last, outcome) = stop.unwrap_or((STRIPE, Scan::Unfinished));
+        let is_inside = |error: Option<usize>| error.is_some_and(|at| at <= last);
+        if is_inside(errors.positions().next()) || bad_tokens.into_iter().any(is_inside) {
+            Scan::Invalid
+        } else {
+            outcome
         }
     }
 
-    /// The bytes that follow a backslash, and the escapes that are invalid.
+    /// Follows the brackets. Gives those at which an object becomes or ceases to be the innermost container, and the
+    /// one at which the value closes, breaks or grows too deep.
     #[inline(always)]
-    fn escapes(&mut self, window: &[u8; WINDOW], at: usize, backslashes: u64) -> (u64, u64) {
-        let mut escaped = u64::from(self.escape_end > at);
-        for lane in lanes(backslashes) {
-            if at + lane < self.escape_end {
+    fn brackets(
+        &mut self,
+        text: &[u8],
+        brackets: impl Iterator<Item = usize>,
+        max_depth: usize,
+    ) -> (Marks, Option<(usize, Scan)>) {
+        let (mut kinds, mut depth, mut changes) = (self.kinds, self.depth, Marks::default());
+        let shallow = max_depth.min(63);
+        for at in brackets {
+            // These two bits tell `[`, `]`, `{` and `}` apart.
+            let (opens, object, before) = (text[at] & 2 != 0, u64::from(text[at] >> 5 & 1), kinds);
+            kinds = std::hint::select_unpredictable(opens, before << 1 | object, before >> 1);
+            depth = (depth + 2 * usize::from(opens)).wrapping_sub(1);
+            changes.mark_if(at, (before ^ kinds) & 1 == 1);
+            if (before ^ object) & u64::from(!opens) == 1 {
+                return (changes, Some((at, Scan::Invalid)));
+            } else if depth.wrapping_sub(1) < shallow {
                 continue;
+            } else if depth == 0 {
+                return (changes, Some((at, Scan::Complete(self.at + at + 1))));
+            } else if depth > max_depth {
+                return (changes, Some((at, Scan::TooDeep(self.at + at))));
+            } else if !opens {
+                kinds |= u64::from(self.outer_kinds.pop() == Some(true)) << 63;
+            } else if depth > 64 {
+                self.outer_kinds.push(before >> 63 == 1);
             }
-            let end = match window[lane + 1] {
-                b'u' => unicode_escape_end(window, lane),
-                _ => escape_end(window, lane),
-            };
-            let Some(end) = end else { return (escaped, 1 << lane) };
-            self.escape_end = at + end;
-            escaped |= 2 << lane;
         }
-        (escaped, 0)
+        (self.kinds, self.depth) = (kinds, depth);
+        (changes, None)
     }
 
+    /// The first of `letters`, which each follow a backslash, that starts no valid escape.
+    #[inline(always)]
+    fn bad_escape(&mut self, text: &[u8], letters: impl Iterator<Item = usize>) -> Option<usize> {
+        for letter in letters {
+            let at = self.at + letter - 1;
+            // The second of a pair of surrogates was checked with the first.
+            if at >= self.escape_end {
+                let end =
+                    if text.get(at + 1) == Some(&b'u') { unicode_escape_end(text, at) } else { escape_end(text, at) };
+                let Some(end) = end else { return Some(letter) };
+                self.escape_end = end;
+            }
+        }
+        None
+    }
+}
+
+impl Carry {
     /// The bytes that break the grammar of numbers.
     #[inline(always)]
-    fn numbers<S: Simd>(&mut self, simd: S, block: &[u8; BLOCK], class: &Classes, scalar: u64, start: u64) -> u64 {
+    fn numbers<S: Simd>(
+        &mut self,
+        simd: S,
+        stripe: &Stripe,
+        class: &Classes<S>,
+        scalar: Bits<S>,
+        start: Bits<S>,
+    ) -> Bits<S> {
         let start = start & (class.digit | class.minus);
-        let (rest, overflow) = add(scalar, start, self.in_number);
-        self.in_number = overflow;
-        let number = scalar & !rest;
+        let number = scalar.runs_from(start, &mut self.in_number);
         let (digit, dot, minus) = (class.digit & number, class.dot & number, start & class.minus);
 
-        let first_digit = start | next_byte(minus, &mut self.leading_minus);
-        let mut errors = next_byte(first_digit & class.zero, &mut self.leading_zero) & digit;
-        errors |= run_end(dot, digit, &mut self.in_fraction) & dot;
+        let first_digit = start | minus.next_byte(&mut self.leading_minus);
+        let mut errors = (first_digit & class.zero).next_byte(&mut self.leading_zero) & digit;
+        errors = errors | (dot.next_outside(digit, &mut self.in_fraction) & dot);
 
-        let mut sign = 0;
-        let other = number & !(digit | dot | minus);
-        if other != 0 || self.in_exponent {
-            let e = (positions(simd, block, b'e') | positions(simd, block, b'E')) & number;
-            let after_e = next_byte(e, &mut self.exponent);
-            sign = (positions(simd, block, b'+') | class.minus) & after_e;
-            errors |= (other & !(e | sign)) | (after_e & !(digit | sign));
-            errors |= run_end(e, digit | sign, &mut self.in_exponent) & number;
+        let (mut needs_digit, other) = (minus | dot, number & !(digit | dot | minus));
+        if !other.is_empty() || self.in_exponent {
+            let [letter_e, plus] = stripe.exponent_classes(simd);
+            let (e, after_e) = (letter_e & number, (letter_e & number).next_byte(&mut self.exponent));
+            let sign = (plus | class.minus) & after_e;
+            errors = errors | (other & !(e | sign)) | (after_e & !(digit | sign));
+            errors = errors | (e.next_outside(digit | sign, &mut self.in_exponent) & number);
+            needs_digit = needs_digit | sign;
         }
-        errors | (next_byte(minus | dot | sign, &mut self.needs_digit) & !digit)
+        errors | (needs_digit.next_byte(&mut self.needs_digit) & !digit)
     }
+}
 
-    /// Follows the brackets until the value closes or grows too deep.
-    #[inline(always)]
-    fn brackets(&mut self, open: u64, close: u64, curly: u64, max_depth: usize, outer: &mut Vec<bool>) -> Nesting {
-        let mut nesting = Nesting { in_object: (self.kinds & 1).wrapping_neg(), mismatched: 0, stop: 0 };
-        let shallow = max_depth.min(63);
-        for lane in lanes(open | close) {
-            let (opens, object, before) = (open >> lane & 1, curly >> lane & 1, self.kinds);
-            nesting.mismatched |= ((before ^ object) & !opens & 1) << lane;
-            self.kinds = std::hint::select_unpredictable(opens == 1, before << 1 | object, before >> 1);
-            self.depth = (self.depth + 2 * opens as usize).wrapping_sub(1);
-            nesting.in_object ^= ((before ^ self.kinds) & 1).wrapping_neg() << lane;
-            if self.depth.wrapping_sub(1) >= shallow {
-                if self.depth == 0 || self.depth > max_depth {
-                    nesting.stop = 1 << lane;
-                    break;
-                } else if opens == 0 {
-                    self.kinds |= u64::from(outer.pop() == Some(true)) << 63;
-                } else if self.depth > 64 {
-                    outer.push(before >> 63 == 1);
-                }
-            }
+/// The first of the words at `starts` that is not `true`, `false` or `null`.
+#[inline(always)]
+fn bad_literal(text: &[u8], starts: impl Iterator<Item = usize>) -> Option<usize> {
+    for at in starts {
+        let is_false = text[at] == b'f';
+        let Some(&[a, b, c, d, next]) = text[at + usize::from(is_false)..].first_chunk() else { return Some(at) };
+        let is = |word: &[u8; 4]| u32::from_le_bytes([a, b, c, d]) == u32::from_le_bytes(*word);
+        let is_known = (is_false & is(b"alse")) | (!is_false & (is(b"true") | is(b"null")));
+        if !(is_known & ENDS_WORD[usize::from(next)]) {
+            return Some(at);
         }
-        nesting
     }
+    None
 }
 
-struct Nesting {
-    /// The bytes whose innermost container is an object.
-    in_object: u64,
-    mismatched: u64,
-    /// The bracket at which scanning stops, if there is one.
-    stop: u64,
-}
-
-/// The words among `starts` that are not `true`, `false` or `null`.
-#[inline(always)]
-fn literals(window: &[u8; WINDOW], starts: u64) -> u64 {
-    let mut errors = 0;
-    for lane in lanes(starts) {
-        let from = lane + usize::from(window[lane] == b'f');
-        let word = &window[from..from + 4];
-        let known = if from > lane { word == b"alse" } else { (word == b"true") | (word == b"null") };
-        let next = window[from + 4];
-        let ends = (next == b',') | (next | 0x20 == b'}') | super::is_space(next);
-        errors |= u64::from(!(known & ends)) << lane;
+/// What may follow a literal. A table has no branch to mispredict.
+const ENDS_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 128 {
+        table[byte as usize] = is_space(byte) || matches!(byte, b',' | b']' | b'}');
+        byte += 1;
     }
-    errors
-}
-
-#[inline(always)]
-fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize & 63);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
-
-/// Each bit becomes the parity of the bits up to it.
-#[inline(always)]
-fn prefix_xor(mask: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].iter().fold(mask, |mask, shift| mask ^ (mask << shift))
-}
-
-/// The byte after each of `mask`.
-#[inline(always)]
-fn next_byte(mask: u64, last_block: &mut u64) -> u64 {
-    mask << 1 | std::mem::replace(last_block, mask) >> 63
-}
-
-/// The first byte after each of `from` that is not in `run`. The carry of an addition does the walking.
-#[inline(always)]
-fn run_end(from: u64, run: u64, carry: &mut bool) -> u64 {
-    let (sum, overflow) = add(from, from | run, *carry);
-    *carry = overflow;
-    sum & !run
-}
-
-#[inline(always)]
-fn add(a: u64, b: u64, carry: bool) -> (u64, bool) {
-    let (sum, first) = a.overflowing_add(b);
-    let (sum, second) = sum.overflowing_add(carry.into());
-    (sum, first | second)
-}
+    table
+};
 
 #[cfg(test)]
 mod tests {
@@ -288,8 +256,8 @@ mod tests {
     }
 
     fn value(rng: &mut fastrand::Rng, depth: usize, out: &mut String) {
-        let scalars = r#"0 -0 10 -1.50 2e+1 0E0 1.25e-1 7000000000.0000000001 true false null "" "é]," "\\" "\"\n" "\u00e9" "\ud83d\ude42""#;
-        out.push_str(&" ".repeat(rng.choice([0, 0, 0, 0, 1, 3, 70]).unwrap()));
+        let scalars = r#"0 -0 10 -1.50 2e+1 0E0 1.25e-1 7000000000.0000000001 true false null "" "é]," "\\" "\\\\\\\"\t" "\"\n" "\u00e9" "\ud83d\ude42""#;
+        out.push_str(&" ".repeat(rng.choice([0, 0, 0, 0, 1, 3, 70, 130]).unwrap()));
         if depth > 0 && (depth > 3 || rng.bool()) {
             return out.push_str(rng.choice(scalars.split(' ').collect::<Vec<_>>()).unwrap());
         }
@@ -309,8 +277,10 @@ mod tests {
         for _ in 0..20_000 {
             let mut text = String::new();
             value(&mut rng, 0, &mut text);
-            let mut text = text.trim_start().as_bytes().to_vec();
-            let (at, byte) = (rng.usize(1..text.len()), rng.choice(*b"{}[]:,\"\\ \n0.eE+-tux\x01").unwrap());
+            // This moves each token over the edge of a stripe now and then.
+            let mut text = format!("[{}{text}]", " ".repeat(rng.choice([0, 440, 470, 490, 505]).unwrap())).into_bytes();
+            let first = text[1..].iter().position(|&byte| byte != b' ').unwrap();
+            let (at, byte) = (rng.usize(first + 1..text.len()), rng.choice(*b"{}[]:,\"\\ \n0.eE+-tux\x01").unwrap());
             match rng.u8(0..4) {
                 0 => text.insert(at, byte),
                 1 => text[at] = byte,

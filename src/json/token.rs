@@ -3,7 +3,7 @@
 use super::simd::{find_in_string, skip_indent};
 
 #[inline(always)]
-pub(crate) fn is_space(byte: u8) -> bool {
+pub(crate) const fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
 }
 

@@ -15,8 +15,9 @@ use std::ops::Range;
 pub(crate) use preview::Previewer;
 pub(crate) use track::Tracker;
 
+use crate::json::{Scan, Scanner};
 use crate::schema::Schema;
-use crate::{Fix, Level};
+use crate::{Finish, Fix, Level, Rejection};
 
 /// The part of a policy that bears on one text.
 #[derive(Clone, Copy)]
@@ -28,6 +29,18 @@ pub(crate) struct Rules<'a> {
     pub containers_only: bool,
     /// Providers misreport the cut-offs of tool arguments, so those never get closers.
     pub may_close: bool,
+}
+
+/// Gives the verdict on a whole text.
+#[inline]
+pub(crate) fn judge(text: &[u8], rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
+    // Most replies are an object and nothing else, which leaves nothing to track or to choose.
+    let scan = matches!(text, [b'{', .., b'}'] | [b'[', .., b']'])
+        .then(|| Scanner::new(0).advance(text, true, rules.max_depth));
+    if scan == Some(Scan::Complete(text.len())) && rules.schema.is_none() {
+        return Ok(Answer { span: 0..text.len(), mended: None, fixes: Vec::new() });
+    }
+    Tracker::with_first_scan(scan).finish(text, rules, finish)
 }
 
 /// The value that a text holds.

@@ -32,6 +32,8 @@ const MAX_MARKS: usize = 256;
 pub(crate) struct Tracker {
     walk: Walk,
     found: Found,
+    /// What scanning from the first byte gives, if that is known.
+    first_scan: Option<Scan>,
 }
 
 /// Where the walk is. It is small, so a copy can look ahead.
@@ -117,6 +119,11 @@ pub(crate) struct Glance {
 }
 
 impl Tracker {
+    #[inline]
+    pub(super) fn with_first_scan(first_scan: Option<Scan>) -> Self {
+        Self { first_scan, ..Self::default() }
+    }
+
     /// Takes in what `text` has gained. Fails only on a limit.
     pub fn advance(&mut self, text: &[u8], rules: Rules<'_>) -> Result<(), Fault> {
         self.run(text, rules, None)
@@ -143,7 +150,7 @@ impl Tracker {
         let (mut value, mut reasoning) = (latest(self), self.walk.reasoning_bytes);
         let in_text = matches!(self.walk.mode, Mode::Start | Mode::Prose | Mode::Reasoning { .. });
         if in_text && text.len() - self.walk.at <= 2 * MARGIN {
-            let mut ahead = Self { walk: self.walk.clone(), found: Found::default() };
+            let mut ahead = Self { walk: self.walk.clone(), ..Self::default() };
             while !matches!(ahead.walk.mode, Mode::Loose { .. })
                 && ahead.step(text, rules, Some(Finish::Unknown)) == Ok(true)
             {}
@@ -181,7 +188,8 @@ impl Tracker {
             Mode::Reasoning { block, start } => return Ok(self.reasoning(text, horizon, block, start, end.is_some())),
             Mode::Broken => return Ok(self.after_fault(text, horizon)),
             Mode::Strict { opened, ref mut scanner } => {
-                self.walk.mode = match scanner.advance(text, end.is_some(), rules.max_depth) {
+                let known = self.first_scan.filter(|_| opened.start == 0);
+                self.walk.mode = match known.unwrap_or_else(|| scanner.advance(text, end.is_some(), rules.max_depth)) {
                     Scan::Complete(end) => Mode::Closed { opened, end },
                     Scan::TooDeep(at) => return Err(mend::too_deep(at)),
                     Scan::Unfinished if end.is_none() => return Ok(false),
