@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::json::to_string;
+use crate::json::into_string;
 use crate::rejection::Fault;
 use crate::text::{Answer, Previewer, Rules, Tracker};
 use crate::{Finish, HookResult, Level, Limits, Policy, Reason, Rejection, Report, Verdict};
@@ -82,7 +82,7 @@ impl<'a> Healed<'a> {
             Err(rejection) => return Err(rejection.with_report(report)),
         };
         let json = match (mended, text) {
-            (Some(json), _) => to_string(&json).into(),
+            (Some(json), _) => into_string(json).into(),
             (None, Cow::Borrowed(text)) => text[span].into(),
             (None, Cow::Owned(mut text)) => {
                 text.truncate(span.end);

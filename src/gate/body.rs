@@ -6,7 +6,7 @@ use std::mem;
 use super::reply::Heard;
 use super::rewrite::Rewriter;
 use super::{Gate, Shape};
-use crate::json::{Tree, TreeError, escape_into, to_string};
+use crate::json::{Tree, TreeError, escape_into, into_string};
 use crate::wire::{Mark, strip_bom};
 use crate::{Dialect, Fix, FixKind, Healed, Policy, Reason, Rejection, Verdict};
 
@@ -30,7 +30,7 @@ impl Policy {
         gate.judge()?;
         gate.complete_report();
         let json = match gate.healed_body(body) {
-            Some(healed) => String::from_utf8(healed).unwrap_or_else(|error| to_string(error.as_bytes())).into(),
+            Some(healed) => into_string(healed).into(),
             None => Cow::Borrowed(text.unwrap_or_default()),
         };
         Ok(Healed { json, report: gate.report })

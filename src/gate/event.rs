@@ -164,8 +164,8 @@ impl Gate {
             let is_answer = self.reply.choices.iter().any(|choice| choice.text == id);
             let (text, settings) = (&mut self.reply.texts[id], &*self.policy.0);
             let outcome = text.inspect(settings.answer_rules(), &settings.limits, is_answer);
-            self.text_memory =
-                self.text_memory + text.bytes.capacity() - mem::replace(&mut text.accounted, text.bytes.capacity());
+            let memory = text.bytes.capacity() + text.tracker.memory();
+            self.text_memory = self.text_memory + memory - mem::replace(&mut text.accounted, memory);
             match outcome {
                 Ok(is_looping) => looping = looping.or(is_looping.then_some(id)),
                 Err(rejection) => return self.fail(rejection),

@@ -17,7 +17,7 @@ pub(super) struct Text {
     inspected: usize,
     trailing_space: usize,
     value_begun: bool,
-    /// The capacity that the gate has accounted for.
+    /// The memory that the gate has accounted for.
     pub accounted: usize,
     /// Whether a repeat of the text differs from it.
     pub contradicted: bool,

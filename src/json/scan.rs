@@ -1,4 +1,4 @@
-//! The strict scanner: is this object or array JSON, and where does it end?
+//! The scanner: is this object or array JSON, trailing commas apart, and where does it end?
 //!
 //! It reads a stripe of text at a time as sets of positions, and checks the grammar by arithmetic on them, visiting
 //! only brackets, literals and the rarer escapes. It can stop between stripes and go on when more text has come.
@@ -11,11 +11,12 @@ use super::token::{escape_end, is_space, unicode_escape_end};
 /// Room after a stripe for the longest token that is visited: a pair of surrogate escapes.
 const LOOK_AHEAD: usize = 12;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Scan {
     /// The value ends before this offset.
     Complete(usize),
     /// It is JSON so far.
+    #[default]
     Unfinished,
     Invalid,
     TooDeep(usize),
@@ -23,6 +24,9 @@ pub(crate) enum Scan {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scanner {
+    /// They are the commonest fault, and noting them here costs nothing and spares the mender a pass.
+    pub trailing_commas: Vec<usize>,
+    outcome: Scan,
     at: usize,
     carry: Carry,
     depth: usize,
@@ -59,27 +63,29 @@ struct Carry {
 impl Scanner {
     /// A scanner for the value whose opening bracket is at `start`.
     #[inline]
-    pub fn new(start: usize) -> Self {
-        Self { at: start, carry: Carry { after_separator: true, ..Carry::default() }, ..Self::default() }
+    pub fn new(text: &[u8], start: usize) -> Self {
+        // A Python dict or a bare key shows at once, and is not worth a stripe.
+        let outcome = if matches!(text[start..], [b'{', b'#'..=b'z', ..]) { Scan::Invalid } else { Scan::Unfinished };
+        Self { outcome, at: start, carry: Carry { after_separator: true, ..Carry::default() }, ..Self::default() }
     }
 
     /// Scans what `text` has gained. Once it has `ended`, the last bytes are scanned too.
     #[inline]
     pub fn advance(&mut self, text: &[u8], ended: bool, max_depth: usize) -> Scan {
-        self.advance_at(Level::new(), text, ended, max_depth)
+        if self.outcome == Scan::Unfinished {
+            self.advance_at(Level::new(), text, ended, max_depth);
+        }
+        self.outcome
     }
 
-    fn advance_at(&mut self, level: Level, text: &[u8], ended: bool, max_depth: usize) -> Scan {
+    fn advance_at(&mut self, level: Level, text: &[u8], ended: bool, max_depth: usize) {
         let least = if ended { 1 } else { STRIPE + LOOK_AHEAD };
         dispatch!(level, simd => {
-            while self.at + least <= text.len() {
-                match self.stripe(simd, text, max_depth) {
-                    Scan::Unfinished => self.at += STRIPE,
-                    outcome => return outcome,
-                }
+            while self.outcome == Scan::Unfinished && self.at + least <= text.len() {
+                self.outcome = self.stripe(simd, text, max_depth);
+                self.at += STRIPE;
             }
-            Scan::Unfinished
-        })
+        });
     }
 
     #[inline(always)]
@@ -119,7 +125,7 @@ impl Scanner {
         let after_key = (key & string).next_outside(!token, &mut carry.after_key);
         let after_value = token & !(after_separator | after_open | after_key);
         errors = errors
-            | (after_separator & !value)
+            | (after_separator & !(value | close))
             | (after_open & !(value | close))
             | (key & !(string | close))
             | (after_key ^ colon)
@@ -129,10 +135,16 @@ impl Scanner {
         let (last, outcome) = stop.unwrap_or((STRIPE, Scan::Unfinished));
         let is_inside = |error: Option<usize>| error.is_some_and(|at| at <= last);
         if is_inside(errors.positions().next()) || bad_tokens.into_iter().any(is_inside) {
-            Scan::Invalid
-        } else {
-            outcome
+            return Scan::Invalid;
         }
+        for closer in (after_separator & close).positions().take_while(|&at| at <= last) {
+            let separator = whole_text[..self.at + closer].trim_ascii_end().len() - 1;
+            if whole_text[separator] != b',' {
+                return Scan::Invalid;
+            }
+            self.trailing_commas.push(separator);
+        }
+        outcome
     }
 
     /// Follows the brackets. Gives those at which an object becomes or ceases to be the innermost container, and the
@@ -294,13 +306,14 @@ mod tests {
                 continue;
             }
             for level in levels() {
-                let mut scanner = Scanner::new(0);
-                let scan = match scanner.advance_at(level, &text[..at], false, 512) {
-                    Scan::Unfinished => scanner.advance_at(level, &text, true, 512),
-                    scan => scan,
-                };
-                let end = if let Scan::Complete(end) = scan { Some(end) } else { None };
-                assert_eq!(end, reference(&text), "{level:?} {}", text.escape_ascii());
+                let mut scanner = Scanner::new(&text, 0);
+                scanner.advance_at(level, &text[..at], false, 512);
+                scanner.advance_at(level, &text, true, 512);
+                let end = if let Scan::Complete(end) = scanner.outcome { Some(end) } else { None };
+                let mut spaced = text.clone();
+                scanner.trailing_commas.iter().for_each(|&comma| spaced[comma] = b' ');
+                assert!(scanner.trailing_commas.is_empty() || reference(&text).is_none());
+                assert_eq!(end, reference(&spaced), "{level:?} {}", text.escape_ascii());
             }
         }
     }
@@ -308,7 +321,7 @@ mod tests {
     #[test]
     fn kinds_are_remembered_beyond_64_levels() {
         let text = format!("{}0{}", r#"[[{"a":"#.repeat(100), "}]]".repeat(100));
-        let scan = |text: &str, depth| Scanner::new(0).advance(text.as_bytes(), true, depth);
+        let scan = |text: &str, depth| Scanner::new(text.as_bytes(), 0).advance(text.as_bytes(), true, depth);
         assert_eq!(scan(&text, 300), Scan::Complete(text.len()));
         assert_eq!(scan(&text, 299), Scan::TooDeep(695));
         assert_eq!(scan(&format!("{}]]]", &text[..text.len() - 3]), 300), Scan::Invalid);

@@ -1,6 +1,6 @@
 //! Strings, numbers and literals: where one ends, and how text goes into and out of a string.
 
-use super::simd::{find_in_string, skip_indent};
+use super::simd::{Specials, find_in_string, skip_indent};
 
 #[inline(always)]
 pub(crate) const fn is_space(byte: u8) -> bool {
@@ -44,16 +44,17 @@ pub(crate) fn scalar_end(text: &[u8], at: usize) -> Option<usize> {
 /// The offset of the closing quote of a string whose contents go on at `at`, and whether an escape came before it.
 /// Half a surrogate pair is allowed: the other half may be in the next event.
 #[inline(always)]
-pub(crate) fn string_end(text: &[u8], mut at: usize) -> Option<(usize, bool)> {
-    let mut escaped = false;
-    loop {
-        at = find_in_string(text, at, b'"');
-        match text.get(at)? {
-            b'"' => return Some((at, escaped)),
-            b'\\' => (at, escaped) = (escape_end(text, at)?, true),
-            _ => return None,
-        }
+pub(crate) fn string_end(text: &[u8], at: usize) -> Option<(usize, bool)> {
+    let at = find_in_string(text, at, b'"');
+    if *text.get(at)? == b'"' { Some((at, false)) } else { Some((escaped_string_end(text, at)?, true)) }
+}
+
+fn escaped_string_end(text: &[u8], mut at: usize) -> Option<usize> {
+    let mut specials = Specials::of(text);
+    while *text.get(at)? == b'\\' {
+        at = specials.next_from(escape_end(text, at)?);
     }
+    (text[at] == b'"').then_some(at)
 }
 
 /// The end of the escape whose backslash is at `at`.
@@ -129,9 +130,9 @@ impl Unescaper {
     /// Appends the text that `source[range]` stands for.
     #[inline]
     pub fn decode(&mut self, source: &[u8], range: std::ops::Range<usize>, out: &mut Vec<u8>) {
-        let mut at = range.start;
+        let (mut at, mut specials) = (range.start, Specials::of(source));
         while at < range.end {
-            let stop = find_in_string(source, at, b'"').min(range.end);
+            let stop = specials.next_from(at).min(range.end);
             if self.high.is_some() && (stop > at || source[stop + 1] != b'u') {
                 (self.high, self.saw_half_pair) = (None, true);
             }
@@ -166,9 +167,9 @@ impl Unescaper {
 
 /// Appends `text` as the contents of a string. It may begin or end in the middle of a character.
 pub(crate) fn escape_into(text: &[u8], out: &mut Vec<u8>) {
-    let mut at = 0;
+    let (mut at, mut specials) = (0, Specials::of(text));
     loop {
-        let stop = find_in_string(text, at, b'"');
+        let stop = specials.next_from(at);
         super::append(out, text, at..stop);
         match text.get(stop) {
             None => return,
@@ -189,4 +190,8 @@ pub(crate) fn quoted(text: &[u8]) -> String {
 
 pub(crate) fn to_string(text: &[u8]) -> String {
     simdutf8::basic::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).into_owned(), str::to_owned)
+}
+
+pub(crate) fn into_string(text: Vec<u8>) -> String {
+    String::from_utf8(text).unwrap_or_else(|error| to_string(error.as_bytes()))
 }

@@ -1,6 +1,6 @@
 //! Answer text in, verdict out.
 //!
-//! The tracker walks the text once and collects candidates. A candidate that the strict scanner does not accept goes
+//! The tracker walks the text once and collects candidates. A candidate that the scanner does not accept goes
 //! to the mender. At the end, one candidate is chosen or the reply is rejected.
 
 mod chars;
@@ -35,12 +35,15 @@ pub(crate) struct Rules<'a> {
 #[inline]
 pub(crate) fn judge(text: &[u8], rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
     // Most replies are an object and nothing else, which leaves nothing to track or to choose.
-    let scan = matches!(text, [b'{', .., b'}'] | [b'[', .., b']'])
-        .then(|| Scanner::new(0).advance(text, true, rules.max_depth));
-    if scan == Some(Scan::Complete(text.len())) && rules.schema.is_none() {
-        return Ok(Answer { span: 0..text.len(), mended: None, fixes: Vec::new() });
+    let mut scanner = matches!(text, [b'{', .., b'}'] | [b'[', .., b']']).then(|| Scanner::new(text, 0));
+    if let Some(scanner) = &mut scanner
+        && scanner.advance(text, true, rules.max_depth) == Scan::Complete(text.len())
+        && rules.schema.is_none()
+        && (scanner.trailing_commas.is_empty() || rules.level != Level::Extract)
+    {
+        return Ok(mend::drop_commas(text, 0..text.len(), &scanner.trailing_commas));
     }
-    Tracker::with_first_scan(scan).finish(text, rules, finish)
+    Tracker::with_first_scanner(scanner).finish(text, rules, finish)
 }
 
 /// The value that a text holds.

@@ -1,7 +1,7 @@
 //! Short searches.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, i8x16, mask8x16, u8x16};
+use fearless_simd::{Level, dispatch, i8x16, mask8x16, u8x16, u8x64};
 
 /// The first position from `at` on that `test` picks, or the length. These searches are a few bytes long, so they
 /// use the vectors that every processor of the target has and are inlined, where `memchr` would cost a call.
@@ -34,6 +34,42 @@ pub(crate) fn find_in_string(text: &[u8], at: usize, also: u8) -> usize {
     find!(text, at, |bytes| bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_eq(also) | bytes.simd_le(0x1f))
 }
 
+/// The quotes, backslashes and control characters of a text. Where they are dense, as in JSON inside a string,
+/// finding 64 bytes' worth at once is quicker than searching for each.
+pub(crate) struct Specials<'a> {
+    text: &'a [u8],
+    /// The end of the bytes that `found` has a bit for.
+    end: usize,
+    found: u64,
+}
+
+impl<'a> Specials<'a> {
+    #[inline(always)]
+    pub fn of(text: &'a [u8]) -> Self {
+        Self { text, end: 0, found: 0 }
+    }
+
+    /// The next from `at` on, or the length. `at` must not go back.
+    #[inline(always)]
+    pub fn next_from(&mut self, mut at: usize) -> usize {
+        loop {
+            if at < self.end {
+                let later = self.found >> (at + 64 - self.end);
+                if later != 0 {
+                    return at + later.trailing_zeros() as usize;
+                }
+                at = self.end;
+            }
+            let Some(block) = self.text[at..].first_chunk() else { return find_in_string(self.text, at, b'"') };
+            self.end = at + 64;
+            self.found = dispatch!(Level::baseline(), simd => {
+                let bytes = u8x64::load_array_ref(simd, block);
+                (bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_le(0x1f)).to_bitmask()
+            });
+        }
+    }
+}
+
 /// The next quote, backslash, control character or byte that is not ASCII.
 #[inline(always)]
 pub(crate) fn find_unplain(text: &[u8], at: usize) -> usize {
@@ -58,7 +94,9 @@ mod tests {
 
     #[test]
     fn searches_agree_with_a_plain_loop() {
-        for (length, byte) in (1..40).flat_map(|length| (0..=255u8).map(move |byte| (length, byte))) {
+        for (length, byte) in
+            (1..40).chain([64, 65, 130]).flat_map(|length| (0..=255u8).map(move |byte| (length, byte)))
+        {
             for place in 0..length {
                 let mut text = vec![b' '; length];
                 text[place] = byte;
@@ -66,6 +104,7 @@ mod tests {
                     let expect = |found: bool| if found && at <= place { place } else { length };
                     let special = byte < 0x20 || b"\"\\".contains(&byte);
                     assert_eq!(find_in_string(&text, at, b'\''), expect(special || byte == b'\''));
+                    assert_eq!(Specials::of(&text).next_from(at), expect(special));
                     assert_eq!(find_unplain(&text, at), expect(special || byte > 0x7f));
                     assert_eq!(find_any(&text, at, *b"a\xe2"), expect(b"a\xe2".contains(&byte)));
                     assert_eq!(skip_indent(&text, at), expect(byte != b' '));

@@ -6,7 +6,7 @@ mod find;
 
 pub(super) use bits::{Bits, Marks, STRIPE};
 pub(super) use classes::{Classes, Stripe};
-pub(crate) use find::{find_any, find_in_string, find_unplain, skip_indent};
+pub(crate) use find::{Specials, find_any, find_in_string, find_unplain, skip_indent};
 
 /// Every level that this machine can run.
 #[cfg(test)]

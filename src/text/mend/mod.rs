@@ -11,8 +11,11 @@ mod quotes;
 mod strings;
 mod words;
 
+use std::ops::Range;
+
 use patch::Patch;
 pub(super) use quotes::{Quote, key_follows};
+use smallvec::SmallVec;
 use strings::OpenString;
 
 use super::Answer;
@@ -44,7 +47,7 @@ pub(super) struct Cursor {
     next: Next,
     container: Container,
     /// The containers around the current one, under a stand-in for the root's parent.
-    outer: Vec<Container>,
+    outer: SmallVec<[Container; 8]>,
     whole: Option<Whole>,
     string: OpenString,
     backslashes: escapes::Evidence,
@@ -89,7 +92,7 @@ impl Mender {
             at: start,
             next: Next::Root,
             container: Container::default(),
-            outer: Vec::new(),
+            outer: SmallVec::new(),
             whole: None,
             string: OpenString::default(),
             backslashes: escapes::Evidence::default(),
@@ -303,6 +306,14 @@ impl Mender {
         self.cursor.at = gap.end;
         if gap.plain { Ok(()) } else { comments::remove(text, gap, &mut self.patch) }
     }
+}
+
+/// The value at `span`, which is JSON but for these trailing commas.
+#[inline]
+pub(super) fn drop_commas(text: &[u8], span: Range<usize>, commas: &[usize]) -> Answer {
+    let mut patch = Patch::new(span.start);
+    commas.iter().for_each(|&comma| patch.fix(FixKind::TrailingComma, text, comma..comma + 1, b""));
+    patch.into_answer(text, span)
 }
 
 /// Whether the text ends at `at`, or goes on with what can only be outside the value.

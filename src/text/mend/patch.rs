@@ -89,6 +89,7 @@ impl Patch {
         self.fixes.clear();
     }
 
+    #[inline]
     pub fn into_answer(mut self, text: &[u8], span: Range<usize>) -> Answer {
         let is_mended = !self.fixes.is_empty();
         if is_mended {

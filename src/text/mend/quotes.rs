@@ -52,7 +52,7 @@ impl Quote {
     /// The first byte of each of the family.
     #[inline(always)]
     pub(super) fn lead(self) -> u8 {
-        [b'"', b'\'', 0xe2, 0xe2, 0xef][self as usize]
+        b"\"'\xe2\xe2\xef"[self as usize]
     }
 
     fn is_single(self) -> bool {

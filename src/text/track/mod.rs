@@ -32,8 +32,8 @@ const MAX_MARKS: usize = 256;
 pub(crate) struct Tracker {
     walk: Walk,
     found: Found,
-    /// What scanning from the first byte gives, if that is known.
-    first_scan: Option<Scan>,
+    /// A scanner that has already read the value at the first byte.
+    first_scanner: Option<Scanner>,
 }
 
 /// Where the walk is. It is small, so a copy can look ahead.
@@ -63,15 +63,10 @@ enum Mode {
         block: Block,
         start: usize,
     },
-    /// In a value that is JSON so far.
+    /// In a value that is JSON so far, or waiting to see what follows it.
     Strict {
         opened: Opened,
         scanner: Scanner,
-    },
-    /// After such a value, waiting to see what follows it.
-    Closed {
-        opened: Opened,
-        end: usize,
     },
     /// At a value that needs the mender, and so the whole text.
     Loose {
@@ -120,13 +115,20 @@ pub(crate) struct Glance {
 
 impl Tracker {
     #[inline]
-    pub(super) fn with_first_scan(first_scan: Option<Scan>) -> Self {
-        Self { first_scan, ..Self::default() }
+    pub(super) fn with_first_scanner(first_scanner: Option<Scanner>) -> Self {
+        Self { first_scanner, ..Self::default() }
     }
 
     /// Takes in what `text` has gained. Fails only on a limit.
     pub fn advance(&mut self, text: &[u8], rules: Rules<'_>) -> Result<(), Fault> {
         self.run(text, rules, None)
+    }
+
+    /// The memory that it keeps alive beyond its own size.
+    pub fn memory(&self) -> usize {
+        let commas =
+            if let Mode::Strict { scanner, .. } = &self.walk.mode { scanner.trailing_commas.capacity() } else { 0 };
+        commas * size_of::<usize>() + (self.found.candidates.capacity() - 1) * size_of::<Candidate>()
     }
 
     /// Takes in the rest of `text` and gives the verdict.
@@ -141,7 +143,7 @@ impl Tracker {
     /// Guesses at the text within the margin too, without committing to it. Call it after [`advance`](Self::advance).
     pub fn glance(&self, text: &[u8], rules: Rules<'_>) -> Glance {
         let latest = |tracker: &Self| match tracker.walk.mode {
-            Mode::Strict { opened, .. } | Mode::Closed { opened, .. } | Mode::Loose { opened } => Some(opened.start),
+            Mode::Strict { opened, .. } | Mode::Loose { opened } => Some(opened.start),
             _ => {
                 let last = tracker.found.candidates.last().map(|candidate| candidate.answer.span.start);
                 last.filter(|&start| matches!(punctuation(text, start).0, b'{' | b'['))
@@ -187,23 +189,19 @@ impl Tracker {
             Mode::Prose => return Ok(self.prose(text, horizon)),
             Mode::Reasoning { block, start } => return Ok(self.reasoning(text, horizon, block, start, end.is_some())),
             Mode::Broken => return Ok(self.after_fault(text, horizon)),
-            Mode::Strict { opened, ref mut scanner } => {
-                let known = self.first_scan.filter(|_| opened.start == 0);
-                self.walk.mode = match known.unwrap_or_else(|| scanner.advance(text, end.is_some(), rules.max_depth)) {
-                    Scan::Complete(end) => Mode::Closed { opened, end },
-                    Scan::TooDeep(at) => return Err(mend::too_deep(at)),
-                    Scan::Unfinished if end.is_none() => return Ok(false),
-                    Scan::Unfinished | Scan::Invalid => Mode::Loose { opened },
+            Mode::Strict { opened, ref mut scanner } => match scanner.advance(text, end.is_some(), rules.max_depth) {
+                Scan::Complete(at) if end.is_some() || (at <= horizon && scanner.trailing_commas.is_empty()) => {
+                    let answer = mend::drop_commas(text, opened.start..at, &scanner.trailing_commas);
+                    self.add(text, opened.standing, answer);
                 }
-            }
-            Mode::Closed { opened, end } if end <= horizon => {
-                self.add(text, opened.standing, Answer { span: opened.start..end, mended: None, fixes: Vec::new() });
-            }
+                Scan::TooDeep(at) => return Err(mend::too_deep(at)),
+                Scan::Unfinished | Scan::Complete(_) if end.is_none() => return Ok(false),
+                _ => self.walk.mode = Mode::Loose { opened },
+            },
             Mode::Loose { opened } => match end {
                 Some(finish) => self.mend(text, opened, rules, finish)?,
                 None => return Ok(false),
             },
-            Mode::Closed { .. } => return Ok(false),
         }
         Ok(true)
     }

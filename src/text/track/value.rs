@@ -93,7 +93,8 @@ impl Tracker {
         match standing {
             Standing::Incidental => self.open_aside(punctuation(text, start).0),
             _ if text[start].is_ascii() => {
-                self.walk.mode = Mode::Strict { opened: Opened { start, standing }, scanner: Scanner::new(start) }
+                let scanner = self.first_scanner.take_if(|_| start == 0).unwrap_or_else(|| Scanner::new(text, start));
+                self.walk.mode = Mode::Strict { opened: Opened { start, standing }, scanner };
             }
             _ => self.walk.mode = Mode::Loose { opened: Opened { start, standing } },
         }

@@ -6,7 +6,7 @@ mod number;
 use std::borrow::Cow;
 
 use super::{Mender, cut_off, unexpected};
-use crate::json::scalar_end;
+use crate::json::{number_end, scalar_end};
 use crate::rejection::Fault;
 use crate::text::chars::{bare_key_end, punctuation, starts_with_ellipsis};
 use crate::{FixKind, Reason};
@@ -25,7 +25,8 @@ fn in_word(byte: u8) -> bool {
 impl Mender {
     #[inline(always)]
     pub(super) fn word(&mut self, text: &[u8]) -> Result<(), Fault> {
-        match scalar_end(text, self.cursor.at) {
+        let at = self.cursor.at;
+        match if text.get(at).is_some_and(u8::is_ascii_digit) { number_end(text, at) } else { scalar_end(text, at) } {
             Some(end) if matches!(text.get(end), Some(b',' | b'}' | b']' | b'\n')) => {
                 self.cursor.at = end;
                 Ok(())
