@@ -141,7 +141,7 @@ fn stream_case(name: String, goal: f64, dialect: Dialect, kind: Kind, size: usiz
 
 fn body_case(name: String, size: usize, is_fenced: bool) -> Case {
     let (dialect, policy) = (Dialect::OpenAiChat, Policy::default());
-    let documents = documents::many((1 << 20) / size, size, if is_fenced { Layout::Pretty } else { Layout::Minified });
+    let documents = documents::many((1 << 19) / size, size, if is_fenced { Layout::Pretty } else { Layout::Minified });
     let body = |(_, text): &(_, String)| {
         Reply::text(&if is_fenced { documents::fenced(text) } else { text.clone() }).body(dialect)
     };

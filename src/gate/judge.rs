@@ -137,7 +137,7 @@ impl Gate {
         let (id, has_preamble) = (choice.text, choice.has_preamble);
         let text = &mut self.reply.texts[id];
         check_integrity(text)?;
-        let mut outcome = text.tracker.finish(&text.bytes, rules, finish);
+        let mut outcome = text.judge(rules, finish);
         let length = text.bytes.len();
         if let Ok(answer) = &mut outcome
             && has_preamble
@@ -168,7 +168,7 @@ impl Gate {
             // A call without parameters.
             Ok(judge_alone(b"{}").err().map(|rejection| Err(rejection.with_raw(&text.bytes))))
         } else {
-            Ok(Some(text.tracker.finish(&text.bytes, rules, Finish::Unknown)))
+            Ok(Some(text.judge(rules, Finish::Unknown)))
         }
     }
 

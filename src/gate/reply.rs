@@ -18,7 +18,7 @@ const MAX_PARTS: usize = 4096;
 pub(super) struct Reply {
     pub texts: Vec<Text>,
     /// In order of index.
-    pub choices: Vec<Choice>,
+    pub choices: SmallVec<[Choice; 1]>,
     pub calls: Vec<Call>,
     call_index: CallIndex,
     /// The length of all the calls' ids and names.

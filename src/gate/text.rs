@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::healer::SCAN_STEP;
 use crate::json::{Node, Tree, Unescaper, append, is_space};
 use crate::text::{Answer, Rules, Tracker};
-use crate::{Limits, Reason, Rejection};
+use crate::{Finish, Limits, Reason, Rejection};
 
 #[derive(Default)]
 pub(super) struct Text {
@@ -80,6 +80,14 @@ impl Text {
             self.bytes.reserve_exact((length / 2).max(2 * SCAN_STEP));
         }
         Ok(self.trailing_space >= limits.whitespace_run.max(1))
+    }
+
+    /// The verdict, once no more will come.
+    pub fn judge(&mut self, rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
+        match self.inspected {
+            0 => crate::text::judge(&self.bytes, rules, finish),
+            _ => self.tracker.finish(&self.bytes, rules, finish),
+        }
     }
 
     /// The JSON to release, once it is healed.

@@ -94,20 +94,21 @@ impl Scanner {
         let stripe = Stripe::at_start_of(text);
         let (class, carry) = (stripe.classes(simd), &mut self.carry);
 
-        // In a run of backslashes, every other one escapes the next byte.
-        let run_starts = class.backslash & !class.backslash.next_byte(&mut carry.backslash);
-        let even_runs = class.backslash.runs_from(run_starts.even(), &mut carry.even_backslashes);
-        let escaped = (class.backslash ^ class.backslash.even() ^ even_runs).next_byte(&mut carry.escaped);
+        let escaped = carry.escaping(class.backslash).next_byte(&mut carry.escaped);
         let quote = class.quote & !escaped;
         let in_string = quote.parity(&mut carry.in_string);
 
         let outside = !(in_string | quote);
         let (open, close) = (class.open & outside, class.close & outside);
+        // Stopping here, where the value cannot have closed yet, gets a short reply to the mender a tenth sooner.
+        let raw_controls = class.control & in_string;
+        if raw_controls.positions().next().is_some_and(|at| close.positions().next().is_none_or(|close| at < close)) {
+            return Scan::Invalid;
+        }
         let (colon, comma) = (class.colon & outside, class.comma & outside);
         let scalar = class.solid & outside & !(open | close | colon | comma);
         let scalar_start = scalar & !scalar.next_byte(&mut carry.scalar);
-        let mut errors = (class.control & in_string) | carry.numbers(simd, &stripe, &class, scalar, scalar_start);
-
+        let mut errors = raw_controls | carry.numbers(simd, &stripe, &class, scalar, scalar_start);
         let (kind_changes, stop) = self.brackets(text, (open | close).positions(), max_depth);
         let rare_escapes = escaped & !(class.quote | class.backslash | class.letter_n);
         let words = scalar_start & !(class.digit | class.minus);
@@ -200,6 +201,18 @@ impl Scanner {
 }
 
 impl Carry {
+    /// The backslashes that escape the next byte: every other one of each run.
+    #[inline(always)]
+    fn escaping<S: Simd>(&mut self, backslash: Bits<S>) -> Bits<S> {
+        let repeated = backslash & backslash.next_byte(&mut self.backslash);
+        if repeated.is_empty() {
+            self.even_backslashes = false;
+            return backslash;
+        }
+        let even_runs = backslash.runs_from((backslash ^ repeated).even(), &mut self.even_backslashes);
+        backslash ^ backslash.even() ^ even_runs
+    }
+
     /// The bytes that break the grammar of numbers.
     #[inline(always)]
     fn numbers<S: Simd>(

@@ -130,7 +130,7 @@ impl Unescaper {
     /// Appends the text that `source[range]` stands for.
     #[inline]
     pub fn decode(&mut self, source: &[u8], range: std::ops::Range<usize>, out: &mut Vec<u8>) {
-        let (mut at, mut specials) = (range.start, Specials::of(source));
+        let (mut at, mut specials) = (range.start, Specials::of(&source[..source.len().min(range.end + 16)]));
         while at < range.end {
             let stop = specials.next_from(at).min(range.end);
             if self.high.is_some() && (stop > at || source[stop + 1] != b'u') {

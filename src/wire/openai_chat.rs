@@ -1,6 +1,7 @@
 //! OpenAI Chat Completions, and its look-alikes.
 
 use serde_json::{Value, json};
+use smallvec::SmallVec;
 
 use super::{Asks, Edits, Ending, Fact, Form, Format, Framing, Holder, Item, Place, Tell, count, is, tell_error};
 use crate::Usage;
@@ -184,7 +185,8 @@ fn read_function<'a>(function: Node<'a>, place: Place, id: Option<Node<'a>>, tel
 }
 
 fn read_finish<'a>(choice: Node<'a>, number: u64, reason: Node<'a>, tell: Tell<'_, 'a>) {
-    let ending_of = |reason: Node<'_>| match &reason.text().to_ascii_lowercase()[..] {
+    let lower_case = |word: &[u8]| SmallVec::<[u8; 32]>::from_iter(word.iter().map(u8::to_ascii_lowercase));
+    let ending_of = |reason: Node<'_>| match &lower_case(&reason.text())[..] {
         b"stop" | b"eos" | b"eos_token" | b"end_turn" | b"tool_calls" | b"function_call" => Some(Ending::Stop),
         b"stop_sequence" => Some(Ending::Unclear),
         b"length" | b"model_length" | b"max_tokens" | b"max_output_tokens" => Some(Ending::Cut),

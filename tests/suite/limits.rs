@@ -101,6 +101,7 @@ fn floods_come_to_a_verdict() {
         ("\"", Reason::NoJson),
         ("<think>", Reason::CutOff),
         ("<think></think>", Reason::NoJson),
+        ("{\"a\":1 /*\n</think>", Reason::Ambiguous),
     ] {
         assert_eq!(heal(&piece.repeat(100_000)).unwrap_err().reason(), reason, "{piece}");
     }

@@ -67,8 +67,9 @@ impl<S: Simd> Bits<S> {
     /// The byte after each.
     #[inline(always)]
     pub fn next_byte(self, carry: &mut bool) -> Self {
-        let carries = self.pass_on(self.top_bits() << 1 | u64::from(*carry), carry);
-        Self((self.0 << 1) - carries)
+        let words_before = self.0.shift_elements_right::<1>(u64::from(*carry) << 63);
+        *carry = self.top_bits() >> 7 == 1;
+        Self(self.0 << 1 | words_before >> 63)
     }
 
     /// The bytes up to and including which there is an odd number of these.

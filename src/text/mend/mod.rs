@@ -309,8 +309,11 @@ impl Mender {
 }
 
 /// The value at `span`, which is JSON but for these trailing commas.
-#[inline]
+#[inline(always)]
 pub(super) fn drop_commas(text: &[u8], span: Range<usize>, commas: &[usize]) -> Answer {
+    if commas.is_empty() {
+        return Answer { span, mended: None, fixes: Vec::new() };
+    }
     let mut patch = Patch::new(span.start);
     commas.iter().for_each(|&comma| patch.fix(FixKind::TrailingComma, text, comma..comma + 1, b""));
     patch.into_answer(text, span)

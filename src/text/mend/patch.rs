@@ -6,10 +6,14 @@ use crate::json::append;
 use crate::text::Answer;
 use crate::{Fix, FixKind};
 
+const COPY_AHEAD: usize = 256;
+
 pub(super) struct Patch {
     out: Vec<u8>,
-    /// The offset in the text up to which `out` is written.
+    /// The offset in the text up to which `out` is written. It can be past the last edit.
     copied: usize,
+    /// The end of the last edit.
+    edited: usize,
     fixes: Vec<Fix>,
 }
 
@@ -22,7 +26,7 @@ pub(super) struct Savepoint {
 
 impl Patch {
     pub fn new(start: usize) -> Self {
-        Self { out: Vec::new(), copied: start, fixes: Vec::new() }
+        Self { out: Vec::new(), copied: start, edited: start, fixes: Vec::new() }
     }
 
     /// Makes an edit and reports it.
@@ -47,9 +51,27 @@ impl Patch {
             // The value is usually the rest of the text, but a reply with many values must not reserve that for each.
             self.out.reserve((text.len() - self.copied + 64).min(8192));
         }
-        append(&mut self.out, text, self.copied..range.start);
+        self.edited = range.end;
+        if let (&[byte], 1) = (with, range.len()) {
+            return self.overwrite(text, range.start, byte);
+        }
+        match self.copied.checked_sub(range.start) {
+            Some(ahead) => self.out.truncate(self.out.len() - ahead),
+            None => append(&mut self.out, text, self.copied..range.start),
+        }
         self.out.extend_from_slice(with);
         self.copied = range.end;
+    }
+
+    /// Such edits come in numbers, as a Python dict's quotes do, so the text is copied ahead and changed in place.
+    #[inline(always)]
+    fn overwrite(&mut self, text: &[u8], at: usize, byte: u8) {
+        if at >= self.copied {
+            let end = text.len().min(at + COPY_AHEAD);
+            self.out.extend_from_slice(&text[std::mem::replace(&mut self.copied, end)..end]);
+        }
+        let position = self.position(at);
+        self.out[position] = byte;
     }
 
     /// Where the text's offset `at`, which is after the last edit, lands in the output.
@@ -64,9 +86,8 @@ impl Patch {
 
     /// The output up to the text's offset `at`.
     pub fn output(&mut self, text: &[u8], at: usize) -> &[u8] {
-        if at > self.copied {
-            self.replace(text, at..at, b"");
-        }
+        let end = at.max(self.edited);
+        self.replace(text, end..end, b"");
         &self.out
     }
 
@@ -74,7 +95,7 @@ impl Patch {
     pub fn cut(&mut self, text: &[u8], at: usize, written: usize) {
         self.output(text, at);
         self.out.truncate(written);
-        self.copied = at;
+        (self.copied, self.edited) = (at, at);
         self.fixes.retain(|fix| fix.offset < at);
     }
 
@@ -85,7 +106,7 @@ impl Patch {
     /// Goes back, and forgets the fixes: only previews do this, and they report none.
     pub fn restore(&mut self, savepoint: Savepoint) {
         self.out.truncate(savepoint.written);
-        self.copied = savepoint.copied;
+        (self.copied, self.edited) = (savepoint.copied, savepoint.copied);
         self.fixes.clear();
     }
 

@@ -2,7 +2,7 @@
 
 use super::quotes::{Pairing, Quote, Role, is_apostrophe};
 use super::{Mender, Next, cut_off, escapes};
-use crate::json::{escape_into, find_in_string};
+use crate::json::{escape_into, find_in_string, skip_space};
 use crate::rejection::Fault;
 use crate::text::chars::window;
 use crate::{FixKind, Reason};
@@ -73,6 +73,7 @@ impl Mender {
     fn plainly_ends(&self, text: &[u8], after: usize, quote: Quote) -> bool {
         match text[after..] {
             [b',', b' ', next, ..] | [b',', next, ..] => next == quote.lead() || next == b'\n',
+            [b'\n', ..] => text.get(skip_space(text, after)) == Some(&self.cursor.container.closer),
             [next, ..] => next == self.cursor.container.closer,
             [] => false,
         }

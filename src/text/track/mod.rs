@@ -49,6 +49,8 @@ struct Walk {
     /// Brackets in prose that are still open: the closer of each, and how many candidates came before it.
     asides: SmallVec<[(u8, usize); 4]>,
     reasoning_bytes: usize,
+    /// How often all the text so far has turned out to be reasoning.
+    restarts: u8,
 }
 
 #[derive(Clone, Default)]

@@ -13,6 +13,8 @@ use crate::{FixKind, Reason};
 
 /// Brackets in prose are followed this deep.
 const MAX_ASIDES: usize = 32;
+/// Each restart may read the rest of the text again, so only a few keep the time linear.
+const MAX_RESTARTS: u8 = 8;
 
 impl Tracker {
     /// Goes to the next bracket or piece of markup before `horizon`, and acts on it.
@@ -102,6 +104,13 @@ impl Tracker {
 
     /// A closing tag with no opener: the chat template opened the block.
     fn all_was_reasoning(&mut self, end: usize) {
+        let restarts = self.walk.restarts + 1;
+        if restarts > MAX_RESTARTS {
+            self.walk.at = end;
+            return self.fail(
+                Reason::Ambiguous.at(end, "the reply has more than 8 closing tags of reasoning that never opened"),
+            );
+        }
         self.found = Found::default();
         self.mark(FixKind::Reasoning, 0..end);
         self.walk = Walk {
@@ -110,6 +119,7 @@ impl Tracker {
             markup_end: end,
             prose_start: end,
             reasoning_bytes: end,
+            restarts,
             ..Walk::default()
         };
     }
