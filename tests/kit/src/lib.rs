@@ -6,6 +6,7 @@ pub mod properties;
 pub mod reader;
 mod reply;
 mod run;
+pub mod shared;
 
 pub use dice::Dice;
 use jsonheal::Dialect;

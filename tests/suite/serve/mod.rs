@@ -2,6 +2,7 @@
 
 mod config;
 mod safety;
+mod sdks;
 mod verdicts;
 
 use std::io::{BufRead, BufReader, Read};
