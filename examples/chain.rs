@@ -16,7 +16,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         let response = client.post(url).body(r#"{"stream": true}"#).send().await?;
         Ok(Upstream::new(response.status().as_u16(), response.bytes_stream()))
     };
-    let mut stream = chain.request(Dialect::OpenAiChat, &policy).stream(|url| open(url)).await?;
+    let mut stream = chain.request(Dialect::OpenAiChat, &policy).stream(&open).await?;
 
     stream.trail().iter().for_each(|attempt| println!("{attempt}"));
     while let Some(bytes) = stream.try_next().await? {

@@ -70,3 +70,8 @@ pub use request::RequestError;
 pub use schema::{Schema, SchemaError};
 pub use stream::{Attempt, HealExt, HealStream, KeepAlive, Progress, from_reader};
 pub use wire::Dialect;
+
+/// Runs the examples in the manual.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/failover.md"))]
+struct Manual;

@@ -35,7 +35,7 @@ pub struct KeepAlive<F, S: TryStream> {
 
 enum State<F, S: TryStream> {
     Awaiting(Pin<Box<F>>),
-    Streaming(HealStream<S>),
+    Streaming(Box<HealStream<S>>),
     Done,
 }
 
@@ -72,7 +72,7 @@ where
 
     fn poll_response(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes, Failover<S::Error>>>> {
         if let State::Awaiting(verdict) = &mut self.state {
-            self.state = State::Streaming(std::task::ready!(verdict.as_mut().poll(cx))?);
+            self.state = State::Streaming(Box::new(std::task::ready!(verdict.as_mut().poll(cx))?));
         }
         match &mut self.state {
             State::Streaming(stream) => stream.poll_next_unpin(cx),

@@ -176,6 +176,18 @@ fn a_scalar_is_an_answer_only_alone_or_in_a_fence() {
 }
 
 #[test]
+fn numbers_that_end_a_sentence_count_only_when_announced() {
+    for text in ["The answer is [1, 2].", "Here is the array: [1, 2].\nBye"] {
+        assert_eq!(heal(text).unwrap().as_str(), "[1, 2]");
+    }
+    for text in
+        ["The answer is in [1, 2].", "The answer is [1].", "The best source is [1, 2].", "The result is [1, 2]. Or not"]
+    {
+        assert!(heal(text).is_err(), "{text}");
+    }
+}
+
+#[test]
 fn a_rejection_shows_no_model_text_unless_asked() {
     let rejection = heal("{\"secret\": NaN}").unwrap_err();
     assert_eq!((rejection.offset(), rejection.raw()), (Some(11), "{\"secret\": NaN}"));

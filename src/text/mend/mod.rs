@@ -120,11 +120,7 @@ impl Mender {
                 Next::Separator if self.cursor.outer.is_empty() => {
                     return self.cursor.backslashes.settle().map(|()| Stop::Complete);
                 }
-                Next::Separator => {
-                    if !self.separator(text)? {
-                        return Ok(Stop::Unclosed);
-                    }
-                }
+                Next::Separator if !self.separator(text)? => return Ok(Stop::Unclosed),
                 Next::RestOfString => break,
                 _ => {}
             }

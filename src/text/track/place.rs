@@ -13,7 +13,7 @@ use crate::text::mend::{Quote, key_follows};
 pub(super) const REACH: usize = 200;
 
 /// A label with one of these introduces an answer.
-const ANSWER_WORDS: &[&str] = &["answer", "json", "output", "result", "response"];
+const ANSWER_WORDS: &[&str] = &["answer", "array", "json", "output", "result", "response"];
 /// A label with one of these introduces citations.
 const CITATION_WORDS: &[&str] = &["source", "reference", "citation", "cite", "see", "ref", "note"];
 
@@ -131,12 +131,27 @@ impl<'a> Place<'a> {
         before.strip_suffix(b":").or(before.strip_suffix("：".as_bytes()))
     }
 
+    /// Whether it comes straight after `the answer is` or `JSON:`.
+    fn is_announced(&self) -> bool {
+        let subject = self.before.strip_suffix(b" is").or(self.before.strip_suffix(b" is:")).or(self.label());
+        subject
+            .and_then(|subject| subject.rsplit(|&byte| byte == b' ').next())
+            .is_some_and(|word| mentions(word, ANSWER_WORDS))
+    }
+
     /// The standing of brackets that could as well be a citation, a check box or an interval.
     pub fn of_slight(&self, end: usize) -> Standing {
         let inside = &self.text[self.start..end];
         let is_one_number = inside.iter().any(u8::is_ascii_digit) && !inside.contains(&b',');
         let above = self.text[self.start.saturating_sub(REACH)..self.start].trim_end_with(is_blank);
         match self.label() {
+            _ if inside.contains(&b',')
+                && self.is_announced()
+                && self.text.get(end) == Some(&b'.')
+                && ends_line(self.text, end + 1) =>
+            {
+                self.at_most()
+            }
             _ if !ends_line(self.text, end) => Standing::Incidental,
             Some(label) if mentions(label, ANSWER_WORDS) => self.at_most(),
             Some(label) if mentions(label, CITATION_WORDS) || self.at_most() < Standing::Real => Standing::Incidental,

@@ -43,7 +43,7 @@ fn read(jobs: &[Value]) -> [(&'static str, Vec<Value>); 2] {
             reader.stdin.take().unwrap().write_all(json!(jobs).to_string().as_bytes()).unwrap();
             let output = reader.wait_with_output().unwrap();
             let results: Vec<_> =
-                serde_json::from_slice(&output.stdout).expect(str::from_utf8(&output.stderr).unwrap());
+                serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr.escape_ascii()));
             assert_eq!(results.len(), jobs.len());
             (language, results)
         },
@@ -72,7 +72,8 @@ async fn a_healed_recording_is_accepted_whenever_its_original_is() {
             // These have their value where no SDK's typed parsing looks.
             let is_unusual =
                 ["content-parts", "legacy-function-call", "empty-final-output"].iter().any(|kind| name.contains(kind));
-            let is_typed = seen.unwrap().calls.is_empty() && !is_unusual && !name.contains("tool");
+            let is_typed = seen.unwrap().texts().concat().parse::<Value>().is_ok_and(|text| text == paris())
+                && !name.contains("tool");
             jobs.push(job(&serving(bytes, is_stream).await.url, dialect, is_stream, false));
             jobs.push(job(&serving(outcome.bytes, is_stream).await.url, dialect, is_stream, is_typed));
             names.push((name, is_unusual));

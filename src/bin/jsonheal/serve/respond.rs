@@ -50,13 +50,16 @@ impl Head {
 
 /// The response to a request for which no candidate was released.
 pub fn failure<E>(dialect: Dialect, failover: &Failover<E>) -> Response {
-    let response = match failover.bad_request() {
+    let mut response = match failover.bad_request() {
         Some((status, body)) => {
             let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
             (status, [(CONTENT_TYPE, "application/json")], body.clone()).into_response()
         }
         None => Refusal::new(StatusCode::BAD_GATEWAY, failover.to_string()).into_response(dialect),
     };
+    if let Some(wait) = failover.retry_after() {
+        set(&mut response, "retry-after", &wait.as_secs_f64().ceil().to_string());
+    }
     with_trail(response, failover.trail())
 }
 
