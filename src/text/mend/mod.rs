@@ -116,7 +116,8 @@ impl Mender {
             if self.cursor.next == Next::Member {
                 self.member(text, until)?;
             }
-            match self.cursor.next {
+            let next = self.cursor.next;
+            match next {
                 Next::Separator if self.cursor.outer.is_empty() => {
                     return self.cursor.backslashes.settle().map(|()| Stop::Complete);
                 }

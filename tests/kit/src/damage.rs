@@ -1,6 +1,7 @@
 //! Random values, and the ways in which models damage them.
 
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use crate::Dice;
 
@@ -64,7 +65,7 @@ fn member(dice: &mut Dice, depth: usize) -> Value {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, VariantArray)]
 enum Fault {
     TrailingComma,
     MissingComma,
@@ -91,28 +92,11 @@ struct Writer<'a, 'b> {
 
 /// `value` as a model might write it, with any mix of faults. Damage that spells another value is left out.
 pub fn damaged(value: &Value, dice: &mut Dice) -> String {
-    use Fault::*;
-    let all = [
-        TrailingComma,
-        MissingComma,
-        Comment,
-        OtherQuotes,
-        FullWidth,
-        BareKey,
-        Python,
-        RawControl,
-        RawBackslash,
-        RawQuote,
-        Number,
-        Invisible,
-        DoubledBraces,
-        MissingClosers,
-    ];
-    let faults = (0..dice.below(5)).map(|_| dice.pick(&all)).collect();
+    let faults = (0..dice.below(5)).map(|_| dice.pick(Fault::VARIANTS)).collect();
     let mut writer = Writer { indent: dice.pick(&["", " ", "\n  "]), dice, faults, out: String::new() };
     writer.value(value);
     let mut text = writer.out;
-    if writer.faults.contains(&MissingClosers) {
+    if writer.faults.contains(&Fault::MissingClosers) {
         let closers = text.len() - text.trim_end_matches(['}', ']']).len();
         text.truncate(text.len() - dice.below(closers + 1));
         return dice.pick(&["@", "```json\n@\n```", "Here it is:\n@"]).replace('@', &text);
