@@ -220,8 +220,8 @@ impl Reply {
         heard.reshaped = true;
         self.leave_preamble(place.choice);
         // The SDKs join text by block and not by arrival, so they would see another answer.
-        if self.span(place).is_some_and(|span| !span.is_empty()) {
-            heard.fail(Reason::Framing.because("the text blocks of one answer are interleaved"));
+        if self.choice(place.choice).current > Some(place) {
+            heard.fail(Reason::Framing.because("the text blocks of one answer are out of order"));
         }
         let choice = self.choice(place.choice);
         let (id, restarts, previous) = (choice.text, choice.restarts, choice.current.replace(place));

@@ -257,6 +257,8 @@ fn a_response_that_contradicts_itself_is_not_released() {
     let delta = |index: u64, text: &str| json!({"type": "content_block_delta", "index": index, "delta": {"type": "text_delta", "text": text}});
     let interleaved = [delta(0, "[1"), delta(1, ", 2"), delta(0, "]"), json!({"type": "message_stop"})];
     assert_eq!(judge(Anthropic, &interleaved).reason(), Some(Reason::Framing));
+    let reversed = [delta(1, "[1"), delta(0, "2]"), json!({"type": "message_stop"})];
+    assert_eq!(judge(Anthropic, &reversed).reason(), Some(Reason::Framing));
 }
 
 #[test]
