@@ -11,7 +11,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let large = provider::start(&["```json\n{\"city\": \"Paris\"}\n```"]).await?;
 
     let (client, policy) = (reqwest::Client::new(), Policy::default());
-    let chain = Chain::new(Candidate::new("small", small)).or(Candidate::new("large", large));
+    let chain = Chain::new([Candidate::new("small", small), Candidate::new("large", large)]);
     let open = async |url: &String| {
         let response = client.post(url).body(r#"{"stream": true}"#).send().await?;
         Ok(Upstream::new(response.status().as_u16(), response.bytes_stream()))

@@ -7,11 +7,8 @@ use serde::Deserialize;
 
 use crate::json::into_string;
 use crate::rejection::Fault;
-use crate::text::{Answer, Previewer, Rules, Tracker};
+use crate::text::{Answer, Previewer, Rules, SCAN_STEP, Tracker};
 use crate::{Finish, HookResult, Level, Limits, Policy, Reason, Rejection, Report, Verdict};
-
-/// Text is scanned whenever this much more has come, so that little is left to do at the end.
-pub(crate) const SCAN_STEP: usize = 512;
 
 /// Heals a reply with the default [`Policy`], its finish reason unknown.
 ///

@@ -88,8 +88,7 @@ fn ordinary() -> Vec<(String, Prepare)> {
     let cjk = |size| repeated("[", "\"東京は日本の首都です。\", ", "1]", size);
     let events = |text: String| chunks(&Reply::text(&text).events(CHAT), None);
     let fail_over = |replies: &[Vec<Bytes>; 2]| {
-        let (chain, policy) =
-            (Chain::new(Candidate::new("a", &replies[0])).or(Candidate::new("b", &replies[1])), Policy::default());
+        let (chain, policy) = (Chain::new(replies.iter().map(|reply| Candidate::new("any", reply))), Policy::default());
         let stream =
             block_on(chain.request(CHAT, &policy).stream(|chunks| async { Ok(Upstream::new(200, upstream(chunks))) }));
         block_on_stream(stream.expect("the second is released")).for_each(|piece| drop(black_box(piece)));

@@ -29,7 +29,7 @@ use crate::{Attempt, Deadlines, Dialect, Policy};
 /// use jsonheal::{Candidate, Chain, Dialect, Policy, Upstream};
 ///
 /// # futures::executor::block_on(async {
-/// let chain = Chain::new(Candidate::new("small", "I cannot.")).or(Candidate::new("large", "[1, 2]"));
+/// let chain = Chain::new([Candidate::new("small", "I cannot."), Candidate::new("large", "[1, 2]")]);
 /// let policy = Policy::default();
 /// let stream = chain.request(Dialect::OpenAiChat, &policy).stream(|text| async move {
 ///     let event = format!(r#"data: {{"choices":[{{"delta":{{"content":"{text}"}},"finish_reason":"stop"}}]}}"#);
@@ -81,20 +81,14 @@ impl<T> Candidate<T> {
 }
 
 impl<T> Chain<T> {
-    /// A chain of one candidate.
-    pub fn new(first: Candidate<T>) -> Self {
+    /// A chain of these candidates, the preferred one first. With none, every request fails.
+    pub fn new(candidates: impl IntoIterator<Item = Candidate<T>>) -> Self {
         Self {
-            candidates: vec![first],
+            candidates: candidates.into_iter().collect(),
             cooldown: Duration::from_secs(30),
             cooldowns: Cooldowns::default(),
             observer: None,
         }
-    }
-
-    /// Adds the next candidate.
-    pub fn or(mut self, next: Candidate<T>) -> Self {
-        self.candidates.push(next);
-        self
     }
 
     /// Sets how long a provider's fault cools a candidate down when there is no `Retry-After`. 30 seconds by default.

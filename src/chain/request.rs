@@ -113,7 +113,7 @@ impl<'a, T> ChainRequest<'a, T> {
                 verdict = Some(failover);
             }
         }
-        let mut failover = verdict.expect("a chain has a candidate");
+        let mut failover = verdict.unwrap_or_else(|| Reason::Transport.because("the chain has no candidates").into());
         failover.0.trail = trail;
         Err(failover)
     }

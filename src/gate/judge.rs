@@ -38,7 +38,9 @@ impl Gate {
         let reply = &self.reply;
         let all_ended = !reply.choices.is_empty() && reply.choices.iter().all(|choice| reply.ending(choice).is_some());
         let is_finished = reply.terminated || (all_ended && self.dialect.format().framing() != Framing::NamedEvents);
-        if !self.recognised && self.report.bytes_read > 0 {
+        if self.report.bytes_read == 0 {
+            self.fail(Reason::Dropped.because("the stream is empty"));
+        } else if !self.recognised {
             self.fail(self.not_this_dialect("it has none of that dialect's events"));
         } else if !is_finished {
             self.fail(Reason::Dropped.because("the stream ended before the provider finished it"));

@@ -15,6 +15,7 @@ mod pairs;
 mod release;
 mod reply;
 mod rewrite;
+mod runaway;
 mod skeleton;
 mod text;
 

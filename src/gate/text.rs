@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use crate::healer::SCAN_STEP;
 use crate::json::{Node, Tree, Unescaper, append, is_space};
-use crate::text::{Answer, Rules, Tracker};
+use crate::text::{Answer, Rules, SCAN_STEP, Tracker};
 use crate::{Finish, Limits, Reason, Rejection};
 
 #[derive(Default)]

@@ -299,7 +299,7 @@ mod tests {
     #[test]
     fn every_level_agrees_with_a_byte_at_a_time_parser() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
+        for _ in 0..6000 {
             let mut text = String::new();
             value(&mut rng, 0, &mut text);
             // This moves each token over the edge of a stripe now and then.

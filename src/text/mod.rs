@@ -19,6 +19,9 @@ use crate::json::{Scan, Scanner};
 use crate::schema::Schema;
 use crate::{Finish, Fix, Level, Rejection};
 
+/// Text is scanned whenever this much more has come, so that little is left to do at the end.
+pub(crate) const SCAN_STEP: usize = 512;
+
 /// The part of a policy that bears on one text.
 #[derive(Clone, Copy)]
 pub(crate) struct Rules<'a> {

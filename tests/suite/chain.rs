@@ -12,11 +12,10 @@ use jsonheal_kit::Reply;
 use crate::mock::{CHAT, Script, Server, Step, answer, client};
 
 fn chain_of<T>(targets: impl IntoIterator<Item = T>) -> (Chain<T>, Arc<Mutex<Vec<Attempt>>>) {
-    let mut candidates =
-        targets.into_iter().zip(["a", "b", "c", "d"]).map(|(target, name)| Candidate::new(name, target));
-    let (first, heard) = (Chain::new(candidates.next().unwrap()), Arc::<Mutex<Vec<_>>>::default());
+    let candidates = targets.into_iter().zip(["a", "b", "c", "d"]).map(|(target, name)| Candidate::new(name, target));
+    let heard = Arc::<Mutex<Vec<_>>>::default();
     let told = heard.clone();
-    (candidates.fold(first, Chain::or).with_observer(move |attempt| told.lock().unwrap().push(attempt.clone())), heard)
+    (Chain::new(candidates).with_observer(move |attempt| told.lock().unwrap().push(attempt.clone())), heard)
 }
 
 fn names(trail: &[Attempt]) -> String {
@@ -81,6 +80,8 @@ async fn when_all_fail_the_trail_has_each_reason_and_usage() {
     assert_eq!((failover.retry_after(), failover.bad_request()), (Some(Duration::from_secs(7)), None));
     assert_eq!(failover.trail()[0].report.usage.unwrap().output_tokens, 20);
     assert!(["a: no-json", "b: http-status", "c: bad-request"].iter().all(|part| failover.to_string().contains(part)));
+
+    assert!(over_sockets(&Chain::new([]), &Policy::default()).await.unwrap_err().to_string().contains("no candidates"));
 
     let refusal = |status, body: &'static str| Script::new(status, [Step::Send(body.into())]).serve();
     let (chain, _) = chain_of([refusal(422, "first").await, refusal(400, "second").await]);
@@ -154,7 +155,7 @@ async fn a_cooling_candidate_is_the_last_resort_and_cools_for_one_credential_and
     assert_eq!([request("other", "m").await, request("k", "other").await], ["ab", "ab"]);
 
     let own = Candidate::new("a", Script::new(500, [])).with_own_credential().with_model("own");
-    let chain = Chain::new(own).or(Candidate::new("b", Script::says("[1]")));
+    let chain = Chain::new([own, Candidate::new("b", Script::says("[1]"))]);
     let request = |key, model| tried(chain.request(CHAT, &policy).with_credential(key).with_model(model));
     assert_eq!([request("k", "m").await, request("other", "other").await], ["ab", "b"]);
 }
@@ -164,7 +165,7 @@ async fn only_a_models_fault_skips_the_same_model() {
     for (first, expected) in [(Script::says("No."), "ac"), (Script::new(500, []), "ab")] {
         let good = |name, model| Candidate::new(name, Script::says("[1]")).with_model(model);
         let chain =
-            Chain::new(Candidate::new("a", first).with_model("small")).or(good("b", "small")).or(good("c", "large"));
+            Chain::new([Candidate::new("a", first).with_model("small"), good("b", "small"), good("c", "large")]);
         assert_eq!(tried(chain.request(CHAT, &Policy::default())).await, expected);
     }
 }

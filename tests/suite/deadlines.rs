@@ -71,7 +71,7 @@ async fn a_certain_verdict_drops_the_upstream_unless_it_is_drained_for_its_usage
 async fn opening_counts_towards_the_first_token() {
     let hasty = Candidate::new("slow", 60).with_deadlines(Deadlines::default().first_token(2 * SECOND));
     let (chain, policy, start) =
-        (Chain::new(hasty).or(Candidate::new("patient", 30)), Policy::default(), Instant::now());
+        (Chain::new([hasty, Candidate::new("patient", 30)]), Policy::default(), Instant::now());
     let open = |&wait: &u32| async move {
         tokio::time::sleep(wait * SECOND).await;
         Ok(Upstream::new(200, Script::says("[1]").body()))
@@ -87,7 +87,7 @@ async fn failover_goes_on_behind_keep_alives() {
         let candidate = |text| {
             Candidate::new("any", Script::streams(dialect, &Reply::text(text)).after(1, Step::Wait(13 * SECOND)))
         };
-        let (chain, policy) = (Chain::new(candidate("No.")).or(candidate(last)), Policy::default());
+        let (chain, policy) = (Chain::new(["No.", last].map(candidate)), Policy::default());
         let verdict = chain.request(dialect, &policy).stream(|script| async { Ok(Upstream::new(200, script.body())) });
         let body = KeepAlive::new(dialect, verdict, 10 * SECOND).with_grace(3 * SECOND);
         let sent = String::from_utf8(body.try_collect::<Vec<_>>().await.unwrap().concat()).unwrap();

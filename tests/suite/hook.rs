@@ -123,9 +123,7 @@ async fn it_is_called_once_across_a_chain_and_a_misfit_counts_only_at_the_end() 
     ] {
         let (policy, calls) = hooked(value);
         let policy = policy.with_expect(Expect::ObjectOrArray);
-        let mut candidates = texts.iter().map(|text| Candidate::new(text, Script::says(text)));
-        let first = Chain::new(candidates.next().unwrap());
-        let chain = candidates.fold(first, Chain::or);
+        let chain = Chain::new(texts.iter().map(|text| Candidate::new(text, Script::says(text))));
         match chain.request(CHAT, &policy).stream(|script| async { Ok(Upstream::new(200, script.body())) }).await {
             Ok(stream) => assert_eq!(Some(&*answer(stream).await), expected),
             Err(failover) => assert_eq!((failover.trail().len(), expected), (3, None)),

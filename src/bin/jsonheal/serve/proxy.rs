@@ -52,20 +52,19 @@ impl Proxy {
         let metrics = Arc::new(Metrics::new(budget.clone()));
         let chain = |&dialect: &Dialect| {
             let upstreams = config.upstreams.iter().enumerate().filter(|(_, upstream)| upstream.speaks(dialect));
-            let mut candidates = upstreams.map(|(position, upstream)| {
+            let candidates = upstreams.map(|(position, upstream)| {
                 let candidate = Candidate::new(&upstream.name.0, position).with_deadlines(upstream.deadlines());
                 let candidate = upstream.model.iter().fold(candidate, |candidate, model| candidate.with_model(model));
                 if upstream.gets_client_key() { candidate } else { candidate.with_own_credential() }
             });
-            let (first, metrics) = (Chain::new(candidates.next()?), metrics.clone());
-            let chain = candidates.fold(first, Chain::or).with_cooldown(*config.cooldown);
-            Some((dialect, chain.with_observer(move |attempt| metrics.record(attempt))))
+            let (chain, metrics) = (Chain::new(candidates).with_cooldown(*config.cooldown), metrics.clone());
+            (dialect, chain.with_observer(move |attempt| metrics.record(attempt)))
         };
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         Ok(Self {
             client: client.connect_timeout(CONNECT_TIME).read_timeout(SILENCE).build()?,
             policy: Policy::default().with_level(config.level.0).with_budget(budget),
-            chains: Dialect::VARIANTS.iter().filter_map(chain).collect(),
+            chains: Dialect::VARIANTS.iter().map(chain).collect(),
             request_memory: Semaphore::new(config.max_held_bytes.get().min(Semaphore::MAX_PERMITS)),
             metrics,
             config,
