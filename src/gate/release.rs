@@ -7,14 +7,16 @@ use bytes::Bytes;
 use super::hold::{Hold, Records};
 use super::rewrite::Rewriter;
 use super::skeleton::{Skeleton, Template};
+use super::text::Text;
 use super::{Gate, Keep, Shape};
 use crate::budget::Lease;
 use crate::json::{Tree, escape_into};
 use crate::wire::{Event, Mark, Rewritten, missing_blank_line};
 use crate::{Report, Verdict};
 
-/// A piece ends with the event that takes it past this size.
+/// A piece ends with the event that takes it past this size. The first is small, so that it goes out sooner.
 const PIECE: usize = 16 << 10;
+const FIRST_PIECE: usize = 1 << 10;
 
 #[derive(Default)]
 pub(crate) struct Release {
@@ -27,6 +29,9 @@ pub(crate) struct Release {
     healing: Option<Box<Healing>>,
     /// About how many bytes are left.
     left: usize,
+    has_begun: bool,
+    /// Freeing a long text takes time, so it waits until the bytes have gone out.
+    _texts: Vec<Text>,
     _lease: Lease,
 }
 
@@ -52,16 +57,18 @@ impl Gate {
             let body = mem::take(&mut self.partial);
             release.first = self.healed_body(&body).unwrap_or(body).into();
         } else {
-            release.healing = (self.report.verdict == Verdict::Healed).then(|| {
-                Box::new(Healing {
+            if self.report.verdict == Verdict::Healed {
+                release.healing = Some(Box::new(Healing {
                     rewriter: Rewriter::new(self.dialect, self.reply),
                     tree: self.tree,
                     templates: self.skeletons.all.iter().map(|_| None).collect(),
                     is_first_event: self.passed.is_empty() && !self.flowing,
                     pending: Rewritten::default(),
                     sent: (0, 0, 0),
-                })
-            });
+                }));
+            } else {
+                release._texts = self.reply.texts;
+            }
             (release.first, release.hold, release.skeletons) = (self.passed.into(), self.hold, self.skeletons.all);
         }
         release._lease = self.lease;
@@ -80,20 +87,20 @@ impl Release {
         if !self.first.is_empty() {
             return Some(mem::take(&mut self.first));
         }
-        let mut out = Vec::new();
-        while out.len() < PIECE {
+        let (mut out, size) = (Vec::new(), if mem::replace(&mut self.has_begun, true) { PIECE } else { FIRST_PIECE });
+        while out.len() < size {
             let is_pending = self.healing.as_ref().is_some_and(|healing| !healing.pending.bytes.is_empty());
             if !is_pending && self.page_at == self.page.len() {
                 let Some(page) = self.hold.pop_page() else { break };
                 (self.page, self.page_at) = (page, 0);
             }
             if out.capacity() == 0 {
-                out.reserve(self.left.min(PIECE) + 1024);
+                out.reserve(self.left.min(size) + 1024);
             }
             let mut records = Records { page: &self.page, at: self.page_at };
             match &mut self.healing {
-                None => replay(&mut records, &self.skeletons, &mut out),
-                Some(healing) => healing.rewrite(&mut records, &self.skeletons, &mut out),
+                None => replay(&mut records, &self.skeletons, &mut out, size),
+                Some(healing) => healing.rewrite(&mut records, &self.skeletons, &mut out, size),
             }
             self.page_at = records.at;
         }
@@ -103,8 +110,8 @@ impl Release {
 }
 
 #[inline]
-fn replay(records: &mut Records<'_>, skeletons: &[Skeleton], out: &mut Vec<u8>) {
-    while out.len() < PIECE {
+fn replay(records: &mut Records<'_>, skeletons: &[Skeleton], out: &mut Vec<u8>, size: usize) {
+    while out.len() < size {
         match records.next() {
             Some(Some(id)) => skeletons[id].template.fill(records, out),
             Some(None) => out.extend_from_slice(&records.page[records.field()]),
@@ -114,9 +121,9 @@ fn replay(records: &mut Records<'_>, skeletons: &[Skeleton], out: &mut Vec<u8>) 
 }
 
 impl Healing {
-    fn rewrite(&mut self, records: &mut Records<'_>, skeletons: &[Skeleton], out: &mut Vec<u8>) {
-        self.flush(out);
-        while out.len() < PIECE {
+    fn rewrite(&mut self, records: &mut Records<'_>, skeletons: &[Skeleton], out: &mut Vec<u8>, size: usize) {
+        self.flush(out, size);
+        while out.len() < size {
             match records.next() {
                 Some(Some(id)) => {
                     let original = &skeletons[id].template;
@@ -128,10 +135,10 @@ impl Healing {
                     } else {
                         let mut event = Vec::new();
                         original.fill(records, &mut event);
-                        self.event(&event, out);
+                        self.event(&event, out, size);
                     }
                 }
-                Some(None) => self.event(&records.page[records.field()], out),
+                Some(None) => self.event(&records.page[records.field()], out, size),
                 None => return,
             }
         }
@@ -145,7 +152,7 @@ impl Healing {
         original.rewritten(edits.apply(sample)).filter(|_| !self.rewriter.is_particular)
     }
 
-    fn event(&mut self, raw: &[u8], out: &mut Vec<u8>) {
+    fn event(&mut self, raw: &[u8], out: &mut Vec<u8>, size: usize) {
         let event = Event::parse(raw, mem::take(&mut self.is_first_event));
         let joined = event.on_one_line(raw);
         let source = joined.as_deref().unwrap_or(raw);
@@ -158,17 +165,17 @@ impl Healing {
         } else {
             self.pending = edits.apply(source);
             self.pending.bytes.extend_from_slice(ending);
-            self.flush(out);
+            self.flush(out, size);
         }
     }
 
     /// Writes the pending event until it is out or the piece is full. A long text is escaped only as it goes out.
-    fn flush(&mut self, out: &mut Vec<u8>) {
+    fn flush(&mut self, out: &mut Vec<u8>, size: usize) {
         let (bytes_sent, marks_sent, text_sent) = &mut self.sent;
         while let Some(&(at, Mark::Text(id))) = self.pending.marks.get(*marks_sent) {
             out.extend_from_slice(&self.pending.bytes[mem::replace(bytes_sent, at)..at]);
             let rest = &self.rewriter.text(id)[*text_sent..];
-            let room = PIECE.saturating_sub(out.len());
+            let room = size.saturating_sub(out.len());
             // A piece does not end inside a character.
             let end = (room..rest.len()).find(|&at| rest[at] & 0xc0 != 0x80).unwrap_or(rest.len());
             escape_into(&rest[..end], out);
