@@ -9,7 +9,8 @@ use std::hint::black_box;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-pub use streams::{chunks, release};
+pub use streams::chunks;
+pub use texts::{PLAIN, REPAIRERS};
 
 /// One row of the table. Every contender's output has been checked.
 pub struct Case {

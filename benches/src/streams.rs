@@ -79,7 +79,7 @@ pub fn chunks(events: &[Event], size: Option<usize>) -> Vec<Bytes> {
 }
 
 /// Runs jsonheal from the first poll to the last byte released.
-pub fn release(chunks: &[Bytes], dialect: Dialect, policy: &Policy, mut send: impl FnMut(Bytes)) {
+fn release(chunks: &[Bytes], dialect: Dialect, policy: &Policy, mut send: impl FnMut(Bytes)) {
     let healed = stream::iter(chunks.iter().cloned()).map(Ok::<_, ()>).heal(dialect, policy);
     block_on_stream(healed).for_each(|piece| send(piece.expect("the stream is released")));
 }

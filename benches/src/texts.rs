@@ -17,8 +17,8 @@ const JITER: (&str, Repair) = ("jiter", |text| {
     let mut jiter = jiter::Jiter::new(text.as_bytes());
     jiter.next_skip().and_then(|()| jiter.finish()).ok().map(|()| text.into())
 });
-const PLAIN: (&str, Repair) = ("plain check", plain_check);
-const REPAIRERS: &[(&str, Repair)] = &[
+pub const PLAIN: (&str, Repair) = ("plain check", plain_check);
+pub const REPAIRERS: &[(&str, Repair)] = &[
     ("llm-json-repair", |text| Some(llm_json_repair::repair(text).into())),
     ("jsonrepair-rs", |text| Some(jsonrepair_rs::jsonrepair(text).ok()?.into())),
 ];

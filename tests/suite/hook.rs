@@ -47,6 +47,17 @@ fn its_value_becomes_the_answer_of_a_well_formed_response() {
 }
 
 #[test]
+fn what_described_the_old_text_is_cleared() {
+    for delta in
+        [json!({"content": "Voila"}), json!({"tool_calls": [{"function": {"name": "f", "arguments": "Voila"}}]})]
+    {
+        let choice = json!({"delta": delta, "logprobs": {"content": [{"token": "Voila"}]}, "finish_reason": "stop"});
+        let outcome = run(CHAT, &hooked(Some(json!([1]))).0, [format!("data: {}\n\n", json!({"choices": [choice]}))]);
+        assert!(outcome.text().contains("\"[1]\"") && !outcome.text().contains("Voila"));
+    }
+}
+
+#[test]
 fn it_stands_in_for_the_first_failed_call_only() {
     for dialect in &DIALECTS[..3] {
         let (policy, calls) = hooked(Some(json!({"b": 2})));

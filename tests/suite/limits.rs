@@ -46,6 +46,8 @@ fn endless_streams_stop_at_a_limit_that_is_named() {
     assert_stops(endless(small, |_| content("words ")), Reason::TooLarge, "held_bytes", 8 * MIB);
     assert_stops(endless(small, |_| delta("\"reasoning\":\"words \"")), Reason::TooLarge, "held_bytes", 8 * MIB);
     assert_stops(endless(default, |_| content("[[[[")), Reason::TooDeep, "depth", 30_000);
+    let unrepeating = |nth| format!(": {nth}\n{}", content("[[[["));
+    assert_stops(endless(default, unrepeating), Reason::TooDeep, "depth", 30_000);
     let choice = |nth| format!("data: {{\"choices\":[{{\"index\":{nth},\"delta\":{{}}}}]}}\n\n");
     assert_stops(endless(default, choice), Reason::TooLarge, "4,096", MIB);
     let call = |nth| {
@@ -57,9 +59,13 @@ fn endless_streams_stop_at_a_limit_that_is_named() {
 #[test]
 fn an_event_may_be_as_large_as_its_limit_on_both_paths() {
     let stream = [content("["), content("1"), content(&" ".repeat(1000)), content("]"), "data: [DONE]\n\n".into()];
-    let reason =
-        |limit| run(CHAT, &Policy::default().with_limits(Limits::default().event_bytes(limit)), &stream).reason();
-    assert_eq!((reason(stream[2].len()), reason(stream[2].len() - 1)), (None, Some(Reason::EventTooLarge)));
+    let one_event = [content(&format!("[{}]", " ".repeat(1000))), stream[4].clone()];
+    for stream in [&stream[..], &one_event] {
+        let reason =
+            |limit| run(CHAT, &Policy::default().with_limits(Limits::default().event_bytes(limit)), stream).reason();
+        let largest = stream.iter().map(String::len).max().unwrap();
+        assert_eq!((reason(largest), reason(largest - 1)), (None, Some(Reason::EventTooLarge)));
+    }
 }
 
 #[test]
@@ -69,6 +75,10 @@ fn text_and_bodies_have_limits_too() {
     assert_eq!(policy.heal(&long, Finish::Stop).unwrap_err().reason(), Reason::TooLarge);
     // The body and its text are both alive.
     assert_eq!(run_body(CHAT, &policy, Reply::text(&long[..14_000]).body(CHAT)).reason(), Some(Reason::TooLarge));
+    let body = Reply::text(&long).body(CHAT);
+    let released =
+        futures::executor::block_on(Script::sends(body.clone()).body().heal_body(CHAT, &Policy::default()).verdict());
+    assert!((2 * long.len()..3 * body.len()).contains(&released.unwrap().report().bytes_held));
     let mut healer = Healer::new(&policy);
     healer.push(&long);
     assert!(healer.has_failed() && healer.finish(Finish::Stop).is_err());

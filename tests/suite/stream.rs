@@ -64,6 +64,7 @@ fn errors_inside_a_success_are_the_providers_fault() {
         "data: {\"error\":{\"code\":\"overloaded\",\"message\":\"SECRET\"}}\n\n",
         "event: error\ndata: {\"error\":{\"code\":\"overloaded\",\"message\":\"SECRET\"}}\n\n",
         "data: {\"object\":\"error\",\"type\":\"overloaded\",\"message\":\"SECRET\"}\n\n",
+        "event: error\ndata: {\"code\":\"overloaded\",\"message\":\"SECRET\"}\n\n",
         "error: {\"code\":\"overloaded\",\"message\":\"SECRET\"}\n\n",
         "{\n \"error\": {\"status\": \"overloaded\", \"message\": \"SECRET\"}\n}\n",
         "{\"object\":\"error\",\"type\":\"overloaded\",\"code\":\"the SECRET\"}",

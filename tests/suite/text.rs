@@ -4,38 +4,21 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use jsonheal::{Finish, FixKind, Healer, Level, Policy, Reason, Verdict, heal};
-use serde_json::Value;
+use jsonheal_kit::corpus;
 use strum::IntoEnumIterator;
 
 fn healed(text: &str, finish: Finish) -> Result<String, Reason> {
     Policy::default().heal(text, finish).map(|healed| healed.to_string()).map_err(|rejection| rejection.reason())
 }
 
-/// The value with `3.0` as `3`.
-fn plain(value: Value) -> Value {
-    match value {
-        Value::Array(elements) => elements.into_iter().map(plain).collect(),
-        Value::Object(members) => members.into_iter().map(|(key, value)| (key, plain(value))).collect(),
-        Value::Number(number) => number.to_string().trim_end_matches(".0").parse().unwrap(),
-        other => other,
-    }
-}
-
-/// The cases are model-labelled. Those with a schema need the feature.
+/// The cases with a schema need the feature.
 #[test]
 fn the_corpus_has_no_wrong_value_and_no_missed_repair() {
-    let cases = include_str!("cases.jsonl").lines().map(|line| line.parse::<Value>().unwrap());
-    for case in cases.filter(|case| cfg!(feature = "schema") || case["schema"].is_null()) {
-        let schema = case.get("schema").map(|schema| jsonheal::Schema::new(schema).unwrap());
-        let policy = schema.into_iter().fold(Policy::default(), Policy::with_schema);
-        let outcome = policy.heal(case["input"].as_str().unwrap(), case["finish"].as_str().unwrap().parse().unwrap());
-        match (outcome, case["expect"].as_str().unwrap()) {
-            (Ok(healed), "value" | "either") => {
-                assert_eq!(plain(healed.parse().unwrap()), plain(case["value"].clone()), "{case}")
-            }
-            (Err(_), "failover" | "either") => {}
-            (outcome, _) => panic!("{case}: {outcome:?}"),
-        }
+    for case in corpus::cases().filter(|case| cfg!(feature = "schema") || case.schema.is_none()) {
+        let schema = case.schema.iter().map(|schema| jsonheal::Schema::new(schema).unwrap());
+        let outcome = schema.fold(Policy::default(), Policy::with_schema).heal(&case.input, case.finish);
+        let is_right = outcome.as_ref().map_or(!case.must_heal, |healed| case.allows(healed.as_str()));
+        assert!(is_right, "{}: {outcome:?}", case.input);
     }
 }
 

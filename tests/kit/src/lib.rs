@@ -1,5 +1,6 @@
 //! Generators, an independent reader and the properties that the tests, fuzzers and benchmarks share.
 
+pub mod corpus;
 pub mod damage;
 mod dice;
 pub mod properties;

@@ -1,0 +1,43 @@
+//! Replies written after the faults in public bug reports. They are model-labelled.
+
+use jsonheal::Finish;
+use serde_json::Value;
+
+pub struct Case {
+    pub input: String,
+    pub finish: Finish,
+    pub schema: Option<Value>,
+    pub must_heal: bool,
+    /// The one value that may be released, if any may.
+    value: Option<Value>,
+}
+
+impl Case {
+    pub fn allows(&self, json: &str) -> bool {
+        json.parse().is_ok_and(|released| Some(plain(released)) == self.value)
+    }
+}
+
+pub fn cases() -> impl Iterator<Item = Case> {
+    include_str!("../cases.jsonl").lines().map(|line| {
+        let case: Value = line.parse().expect("a line is JSON");
+        let text = |key| case[key].as_str().expect("a case has this member");
+        Case {
+            input: text("input").into(),
+            finish: text("finish").parse().expect("a finish"),
+            schema: case.get("schema").cloned(),
+            must_heal: text("expect") == "value",
+            value: (text("expect") != "failover").then(|| plain(case["value"].clone())),
+        }
+    })
+}
+
+/// The value with `3.0` as `3`.
+fn plain(value: Value) -> Value {
+    match value {
+        Value::Array(elements) => elements.into_iter().map(plain).collect(),
+        Value::Object(members) => members.into_iter().map(|(key, value)| (key, plain(value))).collect(),
+        Value::Number(number) => number.to_string().trim_end_matches(".0").parse().expect("still a number"),
+        other => other,
+    }
+}
