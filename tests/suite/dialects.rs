@@ -74,6 +74,32 @@ fn choices_are_judged_one_by_one() {
 }
 
 #[test]
+fn one_choice_may_call_a_tool_while_another_answers() {
+    let call = json!({"index": 1, "delta": {"tool_calls": [{"function": {"name": "f", "arguments": "{a: 1}"}}]}, "finish_reason": "tool_calls"});
+    let outcome = chat([json!({"index": 0, "delta": {"content": "[1,]"}, "finish_reason": "stop"}), call]);
+    assert_eq!(
+        Vec::from_iter(outcome.report.fixes.iter().map(|fix| (fix.choice, fix.call))),
+        [(0, None), (1, Some(0))]
+    );
+}
+
+#[test]
+fn a_text_that_comes_only_in_repeats_is_not_doubled() {
+    let done = json!({"type": "response.output_text.done", "text": "[1]"});
+    let events =
+        [json!({"type": "response.created"}), done.clone(), done.clone(), done, json!({"type": "response.completed"})];
+    assert_eq!(judge(OpenAiResponses, &events).report.verdict, Verdict::Clean);
+}
+
+#[test]
+fn an_echo_is_rewritten_by_what_it_holds_in_each_event() {
+    let deltas = [("So", "So"), (":", ":"), (" ", " "), ("{'a'", "{'a'"), (":1}", "So: {'a':1}")];
+    let choices = deltas.map(|(delta, echo)| json!({"delta": {"content": delta}, "message": {"content": echo}}));
+    let events = released(&chat(choices.into_iter().chain([json!({"finish_reason": "stop"})])));
+    assert_eq!([3, 4].map(|nth| &events[nth]["choices"][0]["message"]["content"]), ["", "{\"a\":1}"]);
+}
+
+#[test]
 fn interleaved_calls_are_healed_each_on_its_own() {
     let call = |call: Value| json!({"delta": {"tool_calls": [call]}});
     let start =

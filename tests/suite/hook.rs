@@ -83,6 +83,10 @@ fn it_can_give_arguments_to_a_call_that_has_none() {
         assert!(outcome.text().replace('\\', "").contains(r#"{"age":3,"name":"Al"}"#), "{}", outcome.text());
         assert!(outcome.report.hook.unwrap().fits_schema && reader::documents(&outcome.bytes).is_some());
     }
+    // A call that is mentioned twice, and never with the member for its arguments, gets them once.
+    let mention = json!({"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"name": "lookup"}}]}}]});
+    let outcome = run(CHAT, &policy, [format!("data: {mention}\n\n").repeat(2) + "data: [DONE]\n\n"]);
+    assert_eq!(reader::stream(CHAT, &outcome.bytes).unwrap().calls(), [r#"{"age":3,"name":"Al"}"#]);
 }
 
 #[tokio::test]

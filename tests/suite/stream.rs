@@ -142,7 +142,7 @@ fn it_yields_under_an_upstream_that_is_always_ready() {
 
 #[tokio::test]
 async fn a_reader_is_a_source_and_long_answers_go_out_in_bounded_pieces() {
-    let json = format!("[\"{}\"]", "é\\n".repeat(30_000));
+    let json = format!("[\"{}\"]", "é🙂東\\n".repeat(10_000));
     let split =
         &mut |text: &str| text.split_inclusive("\\né").map(|delta| serde_json::json!(delta).to_string()).collect();
     for text in [json.clone(), format!("```json\n{json}\n```")] {
