@@ -1,6 +1,7 @@
 //! What holding costs: the heap, and the wait after the last byte. It counts allocations, so it times no rival.
 
 use std::cell::Cell;
+use std::hint::black_box;
 use std::task::Poll;
 use std::time::Instant;
 
@@ -55,14 +56,22 @@ fn heap() {
 fn wait() {
     let sizes = [4 << 10, 64 << 10, 1 << 20];
     println!("| Last byte in to first byte out | {} |\n|---|--:|--:|--:|", sizes.map(size_name).join(" | "));
-    for (name, is_fenced) in [("Clean", false), ("Fenced", true)] {
+    // A long stream pushes the code out of the caches, and a short one does not. Other work does that to both alike.
+    let other_work = |bytes| assert!(black_box(vec![1u8; bytes]).iter().all(|&byte| byte == 1));
+    for (name, is_fenced, evicted) in [
+        ("Clean", false, 0),
+        ("Fenced", true, 0),
+        ("Clean, caches cold", false, 16 << 20),
+        ("Fenced, caches cold", true, 16 << 20),
+    ] {
         let wait_at = |size| {
             let waits = documents::many(9, size, Layout::Pretty).into_iter().map(|(_, text)| {
                 let text = if is_fenced { documents::fenced(&text) } else { text };
                 let (chunks, last_byte) =
                     (chunks(&Reply::text(&text).events(DIALECT), None), Cell::new(Instant::now()));
                 let (most, last) = chunks.split_at(chunks.len() - 1);
-                let last = stream::iter(last).inspect(|_| last_byte.set(Instant::now()));
+                let last =
+                    stream::iter(last).inspect(|_| other_work(evicted)).inspect(|_| last_byte.set(Instant::now()));
                 let upstream = stream::iter(most).chain(last).map(|chunk| Ok::<_, ()>(chunk.clone()));
                 let mut healed = upstream.heal(DIALECT, &Policy::default());
                 assert!(matches!(block_on(healed.next()), Some(Ok(_))));
