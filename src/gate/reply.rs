@@ -41,6 +41,8 @@ pub(super) struct Choice {
     pub text: usize,
     /// The block that the answer is growing in.
     current: Option<Place>,
+    /// Whether its text comes in deltas, or only whole.
+    form: Option<Form>,
     /// How often the answer has started again, each time leaving a preamble behind.
     restarts: usize,
     after_server_tool: bool,
@@ -209,6 +211,10 @@ impl Reply {
                 self.texts[id].compare(span, node);
             }
             return;
+        }
+        // A client that joins the deltas would miss a part that came only in a repeat.
+        if self.choice(place.choice).form.replace(form).is_some_and(|earlier| earlier != form) {
+            heard.fail(Reason::Framing.because("a part of the answer has no deltas"));
         }
         if !continues {
             self.begin_block(place, heard);

@@ -89,6 +89,10 @@ fn a_text_that_comes_only_in_repeats_is_not_doubled() {
     let events =
         [json!({"type": "response.created"}), done.clone(), done.clone(), done, json!({"type": "response.completed"})];
     assert_eq!(judge(OpenAiResponses, &events).report.verdict, Verdict::Clean);
+
+    let in_deltas = json!({"type": "response.output_text.delta", "output_index": 0, "delta": "1"});
+    let only_whole = json!({"type": "response.output_text.done", "output_index": 1, "text": "2"});
+    assert_eq!(judge(OpenAiResponses, &[in_deltas, only_whole, events[4].clone()]).reason(), Some(Reason::Framing));
 }
 
 #[test]

@@ -118,9 +118,6 @@ impl Seen {
             "output_text.delta" => add(&mut self.texts, index, &event["delta"]),
             "function_call_arguments.delta" => add(&mut self.calls, index, &event["delta"]),
             "reasoning_summary_text.delta" => self.reasoning += text(&event["delta"]),
-            "output_text.done" if self.texts.get(&index).is_none_or(String::is_empty) => {
-                add(&mut self.texts, index, &event["text"])
-            }
             "output_text.done" => self.repeats.push(text(&event["text"]).into()),
             "function_call_arguments.done" => self.repeats.push(text(&event["arguments"]).into()),
             "content_part.done" => self.repeats.push(text(&event["part"]["text"]).into()),
