@@ -275,6 +275,14 @@ fn commentary_and_surplus_parts_are_removed() {
 }
 
 #[test]
+fn a_removed_block_leaves_no_text_in_an_event_without_its_number() {
+    let unnumbered = json!({"type": "response.output_text.delta", "delta": "Voila: "});
+    let answer = json!({"type": "response.output_text.delta", "output_index": 1, "delta": "{'a': 1}"});
+    let outcome = judge(OpenAiResponses, &[unnumbered, answer, json!({"type": "response.completed"})]);
+    assert_eq!(reader::stream(OpenAiResponses, &outcome.bytes).unwrap().texts(), ["{\"a\": 1}"]);
+}
+
+#[test]
 fn a_response_that_contradicts_itself_is_not_released() {
     let stream = Reply::text("[1, 2]").stream(OpenAiResponses);
     let with_repeat =

@@ -179,6 +179,21 @@ fn a_rejection_shows_no_model_text_unless_asked() {
 }
 
 #[test]
+fn an_offset_is_never_inside_a_character() {
+    let rejection = heal("{\"a\": “b”: 1}").unwrap_err();
+    assert_eq!((rejection.reason(), rejection.offset()), (Reason::MissingValue, Some(10)));
+}
+
+#[test]
+fn a_scalar_has_no_preview_and_a_fault_ends_one() {
+    for (text, expected) in [("null", None), ("[\"\\n\\a", Some("[\"\\n\"]"))] {
+        let mut healer = Healer::new(&Policy::default());
+        healer.push(text);
+        assert_eq!(healer.preview().map(|preview| preview.unverified()), expected);
+    }
+}
+
+#[test]
 fn previews_follow_the_latest_value_and_skip_reasoning() {
     let mut healer = Healer::new(&Policy::default());
     let mut preview = |delta| {
