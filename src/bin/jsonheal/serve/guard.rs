@@ -13,8 +13,8 @@ use super::config::Secret;
 use super::respond::Refusal;
 
 /// Where the SDKs put a key, and the header for a token that is sent beside a provider's key.
-pub const KEY_HEADERS: &[&str] = &["authorization", "x-api-key", "x-goog-api-key", "api-key", "x-jsonheal-token"];
-pub const KEY_PARAMETERS: &[&str] = &["key", "api_key", "api-key", "apikey", "access_token"];
+const KEY_HEADERS: &[&str] = &["authorization", "x-api-key", "x-goog-api-key", "api-key", "x-jsonheal-token"];
+const KEY_PARAMETERS: &[&str] = &["key", "api_key", "api-key", "apikey", "access_token"];
 
 pub fn admit(request: &Parts, token: Option<&Secret>) -> Result<(), Refusal> {
     let header = |name: &str| request.headers.get(name).map(HeaderValue::as_bytes);

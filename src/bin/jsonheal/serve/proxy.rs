@@ -34,7 +34,7 @@ const SILENCE: Duration = Duration::from_secs(3600);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub struct Proxy {
-    pub config: Config,
+    config: Config,
     client: reqwest::Client,
     policy: Policy,
     /// For each dialect, the positions of the upstreams that speak it.
@@ -90,7 +90,7 @@ impl Proxy {
         let first = self.config.upstreams.iter().position(|upstream| route.leads_to(upstream)).ok_or_else(nowhere)?;
 
         let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request took too long to arrive");
-        let body = timeout(UPLOAD_TIME, self.clone().read(body)).await.map_err(too_slow)??;
+        let body = timeout(UPLOAD_TIME, self.read(body)).await.map_err(too_slow)??;
         let policy = if route.generates { self.policy.for_request(route.dialect, &body) } else { Ok(None) };
         let request = Incoming { head, route, body };
         match policy.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.to_string()))? {
@@ -100,7 +100,7 @@ impl Proxy {
     }
 
     /// Reads a request's body, which counts against the memory for requests until it is dropped.
-    async fn read(self: Arc<Self>, body: Body) -> Result<Bytes, Refusal> {
+    async fn read(self: &Arc<Self>, body: Body) -> Result<Bytes, Refusal> {
         let (mut chunks, mut upload) = (body.into_data_stream(), Upload { bytes: Vec::new(), proxy: self.clone() });
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the request could not be read"))?;
@@ -154,13 +154,13 @@ impl Proxy {
             Ok(released) => released,
             Err(failover) => return respond::failure(dialect, &failover),
         };
-        let trail = stream.trail().to_vec();
+        let response = respond::with_trail(head.with_body(Body::empty()), stream.trail());
         let body = match is_stream {
             // A stream that is not held can still fail, and that becomes an error event.
             true => Body::from_stream(KeepAlive::new(dialect, ready(Ok(stream)), period.unwrap_or(Duration::MAX))),
             false => Body::new(jsonheal::http::HealBody::from(stream)),
         };
-        respond::with_trail(head.with_body(body), &trail)
+        response.map(|_| body)
     }
 
     async fn first_released(
