@@ -13,16 +13,22 @@ struct City {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let url = provider::start(&["Sure! {'name': 'Paris', 'sights': ['the Louvre', 'the Seine',]}"]).await?;
+    let url = provider::start(&["Sure! {'name': 'Paris', 'sights': ['the Louvre', 'the Seine',]}"])
+        .await?;
     let events = reqwest::get(url).await?.text().await?;
     // A typed client hands over chunks like these.
-    let chunks = events.lines().filter_map(|line| line.strip_prefix("data: ")?.parse::<Value>().ok());
+    let chunks = events
+        .lines()
+        .filter_map(|line| line.strip_prefix("data: ")?.parse::<Value>().ok());
 
     let (mut healer, mut finish) = (Healer::new(&Policy::default()), Finish::Unknown);
     for chunk in chunks {
         let choice = &chunk["choices"][0];
         healer.push(choice["delta"]["content"].as_str().unwrap_or_default());
-        finish = choice["finish_reason"].as_str().and_then(|reason| reason.parse().ok()).unwrap_or(finish);
+        finish = choice["finish_reason"]
+            .as_str()
+            .and_then(|reason| reason.parse().ok())
+            .unwrap_or(finish);
         if let Some(preview) = healer.preview() {
             println!("so far: {}", preview.unverified());
         }

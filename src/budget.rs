@@ -23,7 +23,10 @@ pub struct Budget {
 impl Budget {
     /// A budget of this many bytes.
     pub fn new(bytes: usize) -> Self {
-        Self { limit: bytes, used: Arc::default() }
+        Self {
+            limit: bytes,
+            used: Arc::default(),
+        }
     }
 
     /// The bytes held now.
@@ -46,8 +49,14 @@ impl Lease {
 
     /// Makes the share `bytes`, unless the budget cannot bear that.
     pub fn resize(&mut self, bytes: usize) -> bool {
-        let Some(budget) = self.budget.as_ref().filter(|_| bytes != self.bytes) else { return true };
-        let resized = |used: usize| (used - self.bytes).checked_add(bytes).filter(|&used| used <= budget.limit);
+        let Some(budget) = self.budget.as_ref().filter(|_| bytes != self.bytes) else {
+            return true;
+        };
+        let resized = |used: usize| {
+            (used - self.bytes)
+                .checked_add(bytes)
+                .filter(|&used| used <= budget.limit)
+        };
         let granted = budget.used.fetch_update(Relaxed, Relaxed, resized).is_ok();
         if granted {
             self.bytes = bytes;

@@ -81,7 +81,10 @@ impl<E> Failover<E> {
 
     /// The status and body to send back as they are, when every candidate of a chain blamed the request.
     pub fn bad_request(&self) -> Option<(u16, &Bytes)> {
-        self.0.refusal.as_ref().map(|(status, body)| (*status, body))
+        self.0
+            .refusal
+            .as_ref()
+            .map(|(status, body)| (*status, body))
     }
 
     /// Every attempt that a [`Chain`](crate::Chain) made; empty for a lone stream.
@@ -102,7 +105,10 @@ impl<E> fmt::Display for Failover<E> {
             return self.0.rejection.fmt(f);
         }
         f.write_str("no candidate gave a usable reply")?;
-        self.0.trail.iter().try_for_each(|attempt| write!(f, "; {attempt}"))
+        self.0
+            .trail
+            .iter()
+            .try_for_each(|attempt| write!(f, "; {attempt}"))
     }
 }
 

@@ -21,12 +21,27 @@ use crate::{Finish, HookResult, Level, Limits, Policy, Reason, Rejection, Report
 /// # Ok::<(), jsonheal::Rejection>(())
 /// ```
 pub fn heal(reply: &str) -> Result<Healed<'_>, Rejection> {
-    let Limits { depth: max_depth, held_bytes, .. } = Limits::DEFAULT;
-    let rules = Rules { level: Level::Repair, max_depth, schema: None, containers_only: false, may_close: true };
+    let Limits {
+        depth: max_depth,
+        held_bytes,
+        ..
+    } = Limits::DEFAULT;
+    let rules = Rules {
+        level: Level::Repair,
+        max_depth,
+        schema: None,
+        containers_only: false,
+        may_close: true,
+    };
     heal_with(reply, rules, held_bytes, Finish::Unknown)
 }
 
-fn heal_with<'a>(reply: &'a str, rules: Rules<'_>, limit: usize, finish: Finish) -> Result<Healed<'a>, Rejection> {
+fn heal_with<'a>(
+    reply: &'a str,
+    rules: Rules<'_>,
+    limit: usize,
+    finish: Finish,
+) -> Result<Healed<'a>, Rejection> {
     let answer = match reply.len() > limit {
         true => Err(too_long(limit).into()),
         false => crate::text::judge(reply.as_bytes(), rules, finish),
@@ -41,24 +56,49 @@ fn too_long(limit: usize) -> Fault {
 impl Policy {
     /// Heals a reply. `finish` says how it ended: missing closers are added only after [`Finish::Stop`].
     pub fn heal<'a>(&self, reply: &'a str, finish: Finish) -> Result<Healed<'a>, Rejection> {
-        heal_with(reply, self.0.answer_rules(), self.0.limits.held_bytes, self.0.credit(finish))
+        heal_with(
+            reply,
+            self.0.answer_rules(),
+            self.0.limits.held_bytes,
+            self.0.credit(finish),
+        )
     }
 
     /// Like [`heal`](Self::heal), and then gives the [repair hook](Self::with_repair) its chance.
-    pub async fn heal_async<'a>(&self, reply: &'a str, finish: Finish) -> Result<Healed<'a>, Rejection> {
+    pub async fn heal_async<'a>(
+        &self,
+        reply: &'a str,
+        finish: Finish,
+    ) -> Result<Healed<'a>, Rejection> {
         self.or_hook(self.heal(reply, finish)).await
     }
 
-    async fn or_hook<'a>(&self, outcome: Result<Healed<'a>, Rejection>) -> Result<Healed<'a>, Rejection> {
-        let Err(rejection) = outcome else { return outcome };
-        let Some(mut call) = self.ask_hook(&rejection) else { return Err(rejection) };
+    async fn or_hook<'a>(
+        &self,
+        outcome: Result<Healed<'a>, Rejection>,
+    ) -> Result<Healed<'a>, Rejection> {
+        let Err(rejection) = outcome else {
+            return outcome;
+        };
+        let Some(mut call) = self.ask_hook(&rejection) else {
+            return Err(rejection);
+        };
         let value = match self.0.deadlines.total {
             Some(total) => tokio::time::timeout(total, &mut call).await.ok().flatten(),
             None => call.await,
         };
-        let Some(json) = value.map(|value| value.to_string()) else { return Err(rejection) };
+        let Some(json) = value.map(|value| value.to_string()) else {
+            return Err(rejection);
+        };
         let hook = Some(HookResult::of(json.as_bytes(), self.0.answer_rules()));
-        Ok(Healed { json: json.into(), report: Report { verdict: Verdict::Healed, hook, ..rejection.0.report } })
+        Ok(Healed {
+            json: json.into(),
+            report: Report {
+                verdict: Verdict::Healed,
+                hook,
+                ..rejection.0.report
+            },
+        })
     }
 }
 
@@ -71,10 +111,27 @@ pub struct Healed<'a> {
 
 impl<'a> Healed<'a> {
     #[inline]
-    fn new(text: Cow<'a, str>, answer: Result<Answer, Rejection>, finish: Finish) -> Result<Self, Rejection> {
-        let bytes_held = if let Cow::Owned(text) = &text { text.capacity() } else { 0 };
-        let report = Report { finish, bytes_read: text.len(), bytes_held, ..Report::default() };
-        let Answer { span, mended, fixes } = match answer {
+    fn new(
+        text: Cow<'a, str>,
+        answer: Result<Answer, Rejection>,
+        finish: Finish,
+    ) -> Result<Self, Rejection> {
+        let bytes_held = if let Cow::Owned(text) = &text {
+            text.capacity()
+        } else {
+            0
+        };
+        let report = Report {
+            finish,
+            bytes_read: text.len(),
+            bytes_held,
+            ..Report::default()
+        };
+        let Answer {
+            span,
+            mended,
+            fixes,
+        } = match answer {
             Ok(answer) => answer,
             Err(rejection) => return Err(rejection.with_report(report)),
         };
@@ -87,8 +144,19 @@ impl<'a> Healed<'a> {
                 text.into()
             }
         };
-        let verdict = if fixes.is_empty() { Verdict::Clean } else { Verdict::Healed };
-        Ok(Self { json, report: Report { verdict, fixes, ..report } })
+        let verdict = if fixes.is_empty() {
+            Verdict::Clean
+        } else {
+            Verdict::Healed
+        };
+        Ok(Self {
+            json,
+            report: Report {
+                verdict,
+                fixes,
+                ..report
+            },
+        })
     }
 
     /// The JSON text.
@@ -191,7 +259,9 @@ impl Healer {
 
     fn scan(&mut self) {
         self.scanned = self.text.len();
-        let outcome = self.tracker.advance(self.text.as_bytes(), self.policy.0.answer_rules());
+        let outcome = self
+            .tracker
+            .advance(self.text.as_bytes(), self.policy.0.answer_rules());
         self.limit_passed = self.limit_passed.or(outcome.err());
     }
 
@@ -210,7 +280,9 @@ impl Healer {
         let rules = self.policy.0.answer_rules();
         let start = self.tracker.glance(self.text.as_bytes(), rules).value?;
         self.previewer.take_if(|previewer| previewer.start != start);
-        let previewer = self.previewer.get_or_insert_with(|| Box::new(Previewer::new(start, rules.max_depth)));
+        let previewer = self
+            .previewer
+            .get_or_insert_with(|| Box::new(Previewer::new(start, rules.max_depth)));
         previewer.update(&self.text).map(Preview)
     }
 
@@ -219,7 +291,9 @@ impl Healer {
         let finish = self.policy.0.credit(finish);
         let answer = match self.limit_passed {
             Some(fault) => Err(Rejection::from(fault).with_raw(self.text.as_bytes())),
-            None => self.tracker.finish(self.text.as_bytes(), self.policy.0.answer_rules(), finish),
+            None => self
+                .tracker
+                .finish(self.text.as_bytes(), self.policy.0.answer_rules(), finish),
         };
         Healed::new(self.text.into(), answer, finish)
     }
@@ -232,6 +306,8 @@ impl Healer {
 
 impl fmt::Debug for Healer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Healer").field("bytes", &self.text.len()).finish_non_exhaustive()
+        f.debug_struct("Healer")
+            .field("bytes", &self.text.len())
+            .finish_non_exhaustive()
     }
 }

@@ -52,19 +52,36 @@ pub(crate) trait DynRepair: Send + Sync {
 impl<T: RepairStrategy> DynRepair for T {
     fn call<'a>(&'a self, error: &'a Rejection) -> BoxFuture<'a, Option<Value>> {
         let repair = async move { self.repair(error.raw(), error).await };
-        AssertUnwindSafe(repair).catch_unwind().map(|outcome| outcome.ok().flatten()).boxed()
+        AssertUnwindSafe(repair)
+            .catch_unwind()
+            .map(|outcome| outcome.ok().flatten())
+            .boxed()
     }
 }
 
 impl Policy {
     /// The call of the hook, if there is one and `rejection` is its business.
-    pub(crate) fn ask_hook(&self, rejection: &Rejection) -> Option<BoxFuture<'static, Option<Value>>> {
+    pub(crate) fn ask_hook(
+        &self,
+        rejection: &Rejection,
+    ) -> Option<BoxFuture<'static, Option<Value>>> {
         use Reason::*;
         let is_about_text = matches!(
             rejection.reason(),
-            Empty | NoJson | Malformed | MissingValue | Placeholder | NotAValue | CutOff | Ambiguous | SchemaMismatch
+            Empty
+                | NoJson
+                | Malformed
+                | MissingValue
+                | Placeholder
+                | NotAValue
+                | CutOff
+                | Ambiguous
+                | SchemaMismatch
         );
-        let (hook, rejection) = (self.0.repair.clone().filter(|_| is_about_text)?, rejection.clone());
+        let (hook, rejection) = (
+            self.0.repair.clone().filter(|_| is_about_text)?,
+            rejection.clone(),
+        );
         Some(async move { hook.call(&rejection).await }.boxed())
     }
 }
@@ -72,6 +89,11 @@ impl Policy {
 impl HookResult {
     pub(crate) fn of(json: &[u8], rules: Rules<'_>) -> Self {
         let has_shape = !rules.containers_only || matches!(json[0], b'{' | b'[');
-        Self { fits_schema: has_shape && rules.schema.is_none_or(|schema| matches!(schema.fit(json, 0), Fit::Fits)) }
+        Self {
+            fits_schema: has_shape
+                && rules
+                    .schema
+                    .is_none_or(|schema| matches!(schema.fit(json, 0), Fit::Fits)),
+        }
     }
 }

@@ -10,7 +10,17 @@ use crate::text::Rules;
 use crate::{Budget, Finish, RepairStrategy, Report, Schema};
 
 /// How much may be done to a reply.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 #[non_exhaustive]
 pub enum Level {
@@ -57,8 +67,13 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub(crate) const DEFAULT: Self =
-        Self { held_bytes: 64 << 20, event_bytes: 16 << 20, depth: 512, whitespace_run: 8 << 10, prose_bytes: None };
+    pub(crate) const DEFAULT: Self = Self {
+        held_bytes: 64 << 20,
+        event_bytes: 16 << 20,
+        depth: 512,
+        whitespace_run: 8 << 10,
+        prose_bytes: None,
+    };
 
     /// The memory that one response may keep alive, and the longest plain text. 64 MiB by default.
     pub fn held_bytes(self, held_bytes: usize) -> Self {
@@ -67,7 +82,10 @@ impl Limits {
 
     /// The size of one event of a stream. 16 MiB by default.
     pub fn event_bytes(self, event_bytes: usize) -> Self {
-        Self { event_bytes, ..self }
+        Self {
+            event_bytes,
+            ..self
+        }
     }
 
     /// How deep a value may nest. 512 by default.
@@ -77,12 +95,18 @@ impl Limits {
 
     /// After this much white space in a row, a stream is dropped and judged as cut off. 8 KiB by default.
     pub fn whitespace_run(self, whitespace_run: usize) -> Self {
-        Self { whitespace_run, ..self }
+        Self {
+            whitespace_run,
+            ..self
+        }
     }
 
     /// Gives up on a stream that has this much text outside reasoning, and no value begun. Off by default.
     pub fn prose_bytes(self, prose_bytes: usize) -> Self {
-        Self { prose_bytes: Some(prose_bytes), ..self }
+        Self {
+            prose_bytes: Some(prose_bytes),
+            ..self
+        }
     }
 }
 
@@ -107,22 +131,34 @@ pub struct Deadlines {
 impl Deadlines {
     /// The wait for a stream's first token. In a [`Chain`](crate::Chain) it includes opening the candidate.
     pub fn first_token(self, wait: Duration) -> Self {
-        Self { first_token: Some(wait), ..self }
+        Self {
+            first_token: Some(wait),
+            ..self
+        }
     }
 
     /// The wait between two tokens of a stream, or two chunks of a body.
     pub fn idle(self, wait: Duration) -> Self {
-        Self { idle: Some(wait), ..self }
+        Self {
+            idle: Some(wait),
+            ..self
+        }
     }
 
     /// The wait for the verdict, the repair hook included.
     pub fn total(self, wait: Duration) -> Self {
-        Self { total: Some(wait), ..self }
+        Self {
+            total: Some(wait),
+            ..self
+        }
     }
 
     /// After an early failover, reads on for this long to learn the usage, instead of dropping the upstream at once.
     pub fn drain(self, wait: Duration) -> Self {
-        Self { drain: Some(wait), ..self }
+        Self {
+            drain: Some(wait),
+            ..self
+        }
     }
 }
 
@@ -232,18 +268,34 @@ impl Settings {
     }
 
     pub fn argument_rules(&self, tool: &[u8]) -> Rules<'_> {
-        Rules { schema: self.tools.get(tool), containers_only: false, may_close: false, ..self.answer_rules() }
+        Rules {
+            schema: self.tools.get(tool),
+            containers_only: false,
+            may_close: false,
+            ..self.answer_rules()
+        }
     }
 
     /// What a finish reason shows under this policy.
     pub fn credit(&self, finish: Finish) -> Finish {
-        if finish == Finish::Stop && self.stop_sequences { Finish::Unknown } else { finish }
+        if finish == Finish::Stop && self.stop_sequences {
+            Finish::Unknown
+        } else {
+            finish
+        }
     }
 }
 
 impl fmt::Debug for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { level, expect, limits, deadlines, schema, .. } = &*self.0;
+        let Settings {
+            level,
+            expect,
+            limits,
+            deadlines,
+            schema,
+            ..
+        } = &*self.0;
         f.debug_struct("Policy")
             .field("level", level)
             .field("expect", expect)

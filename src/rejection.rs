@@ -91,12 +91,12 @@ impl Reason {
     pub fn blame(self) -> Blame {
         use Reason::*;
         match self {
-            Transport | ErrorEvent | Dropped | Framing | WrongDialect | FirstTokenTimeout | IdleTimeout
-            | TotalTimeout | HttpStatus => Blame::Provider,
+            Transport | ErrorEvent | Dropped | Framing | WrongDialect | FirstTokenTimeout
+            | IdleTimeout | TotalTimeout | HttpStatus => Blame::Provider,
             BadRequest => Blame::Request,
-            Empty | NoJson | Malformed | MissingValue | Placeholder | NotAValue | CutOff | Ambiguous
-            | SchemaMismatch | NoToolCall | Refused | Filtered | GenerationFailed | ProseBudget | TooDeep
-            | TooLarge | EventTooLarge | BudgetExhausted => Blame::Model,
+            Empty | NoJson | Malformed | MissingValue | Placeholder | NotAValue | CutOff
+            | Ambiguous | SchemaMismatch | NoToolCall | Refused | Filtered | GenerationFailed
+            | ProseBudget | TooDeep | TooLarge | EventTooLarge | BudgetExhausted => Blame::Model,
         }
     }
 
@@ -106,14 +106,28 @@ impl Reason {
 
     #[cold]
     pub(crate) fn at(self, offset: usize, detail: &'static str) -> Fault {
-        Fault { reason: self, offset, detail }
+        Fault {
+            reason: self,
+            offset,
+            detail,
+        }
     }
 
     #[cold]
     pub(crate) fn because(self, detail: impl Into<Cow<'static, str>>) -> Rejection {
-        let report = Report { verdict: Verdict::Failover(self), ..Report::default() };
+        let report = Report {
+            verdict: Verdict::Failover(self),
+            ..Report::default()
+        };
         let detail = detail.into();
-        Rejection(Box::new(Details { reason: self, detail, offset: None, mismatch: None, raw: String::new(), report }))
+        Rejection(Box::new(Details {
+            reason: self,
+            detail,
+            offset: None,
+            mismatch: None,
+            raw: String::new(),
+            report,
+        }))
     }
 }
 
@@ -185,7 +199,10 @@ impl Rejection {
     }
 
     pub(crate) fn with_report(mut self, report: Report) -> Self {
-        self.0.report = Report { verdict: Verdict::Failover(self.reason()), ..report };
+        self.0.report = Report {
+            verdict: Verdict::Failover(self.reason()),
+            ..report
+        };
         self
     }
 }
@@ -210,7 +227,13 @@ impl fmt::Display for Rejection {
 
 impl fmt::Debug for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { reason, detail, offset, report, .. } = &*self.0;
+        let Details {
+            reason,
+            detail,
+            offset,
+            report,
+            ..
+        } = &*self.0;
         f.debug_struct("Rejection")
             .field("reason", reason)
             .field("detail", detail)

@@ -46,7 +46,9 @@ pub enum Verdict {
 }
 
 /// How a reply ended, as far as the provider told.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 #[non_exhaustive]
@@ -99,7 +101,12 @@ pub struct Fix {
 impl Fix {
     #[inline]
     pub(crate) fn new(kind: FixKind, offset: usize) -> Self {
-        Self { kind, offset, choice: 0, call: None }
+        Self {
+            kind,
+            offset,
+            choice: 0,
+            call: None,
+        }
     }
 }
 

@@ -37,16 +37,30 @@ impl Policy {
     /// # Ok::<(), jsonheal::RequestError>(())
     /// ```
     pub fn for_request(&self, dialect: Dialect, body: &[u8]) -> Result<Option<Self>, RequestError> {
-        let body = simdutf8::basic::from_utf8(strip_bom(body)).map_err(|_| RequestError::NotJson)?;
+        let body =
+            simdutf8::basic::from_utf8(strip_bom(body)).map_err(|_| RequestError::NotJson)?;
         let mut tree = Tree::default();
-        let root = tree.parse(body.as_bytes(), usize::MAX).ok().filter(|root| root.kind() == Kind::Object);
-        let Asks { json, schema, tools, forces_tool, stop_sequences } =
-            dialect.format().asks(root.ok_or(RequestError::NotJson)?);
+        let root = tree
+            .parse(body.as_bytes(), usize::MAX)
+            .ok()
+            .filter(|root| root.kind() == Kind::Object);
+        let Asks {
+            json,
+            schema,
+            tools,
+            forces_tool,
+            stop_sequences,
+        } = dialect.format().asks(root.ok_or(RequestError::NotJson)?);
 
         let compile = |(node, language): SchemaSource<'_>| {
-            node.exists().then(|| Schema::cached(node.raw(), language)).transpose()
+            node.exists()
+                .then(|| Schema::cached(node.raw(), language))
+                .transpose()
         };
-        let schema = schema.filter(|_| json).map_or(Ok(None), compile).map_err(RequestError::Schema)?;
+        let schema = schema
+            .filter(|_| json)
+            .map_or(Ok(None), compile)
+            .map_err(RequestError::Schema)?;
         let expect = match () {
             () if forces_tool && !tools.is_empty() => Expect::ToolCall,
             () if schema.is_some() => Expect::Json,

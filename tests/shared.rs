@@ -14,14 +14,19 @@ fn json_passes_unchanged_and_nothing_else_is_called_clean() {
     let mut counts = [0, 0];
     for (name, bytes) in files("json-test-suite") {
         // What is not UTF-8 cannot be handed to `heal`.
-        let Ok(text) = str::from_utf8(&bytes) else { continue };
+        let Ok(text) = str::from_utf8(&bytes) else {
+            continue;
+        };
         match (&name[..2], heal(text)) {
             ("y_", outcome) => {
                 assert_eq!(outcome.unwrap().as_str(), text.trim_ascii(), "{name}");
                 counts[0] += 1;
             }
             ("n_", outcome) => {
-                assert!(!outcome.is_ok_and(|healed| healed.report().verdict == Verdict::Clean), "{name}");
+                assert!(
+                    !outcome.is_ok_and(|healed| healed.report().verdict == Verdict::Clean),
+                    "{name}"
+                );
                 counts[1] += 1;
             }
             _ => {}
@@ -36,7 +41,8 @@ fn chunking_changes_nothing() {
     for Recording { dialect, bytes, .. } in recordings().filter(|recording| recording.is_stream) {
         let whole = run(dialect, &policy, [&bytes]);
         whole.assert_same(&run(dialect, &policy, bytes.chunks(1)), &bytes);
-        (0..10).for_each(|_| whole.assert_same(&run(dialect, &policy, dice.chunks(&bytes)), &bytes));
+        (0..10)
+            .for_each(|_| whole.assert_same(&run(dialect, &policy, dice.chunks(&bytes)), &bytes));
     }
 }
 
@@ -45,18 +51,34 @@ fn no_stream_that_ends_or_breaks_early_releases_a_cut_off_answer() {
     let budget = Budget::new(usize::MAX);
     let policy = Policy::default().with_budget(budget.clone());
     let (mut tried, mut released) = (0, 0);
-    for Recording { name, dialect, bytes, .. } in recordings().filter(|recording| recording.is_stream) {
+    for Recording {
+        name,
+        dialect,
+        bytes,
+        ..
+    } in recordings().filter(|recording| recording.is_stream)
+    {
         let step = (bytes.len() / MOST_OFFSETS).max(1);
-        let texts =
-            |bytes: &[u8]| reader::stream(dialect, bytes).map(|seen| (seen.texts().concat(), seen.calls().concat()));
+        let texts = |bytes: &[u8]| {
+            reader::stream(dialect, bytes)
+                .map(|seen| (seen.texts().concat(), seen.calls().concat()))
+        };
         let (whole, bytes) = (texts(&bytes).unwrap(), Bytes::from(bytes));
         for end in (0..bytes.len()).filter(|&end| end % step == 0 || bytes[end] == b'\n') {
             for ending in [None, Some(Err(()))] {
                 let upstream = stream::iter([Ok(bytes.slice(..end))].into_iter().chain(ending));
                 let outcome = Outcome::of(upstream.heal(dialect, &policy));
                 if outcome.reason().is_none() {
-                    assert_eq!(texts(&bytes[..end]).unwrap_or(whole.clone()), whole, "{name} at {end}");
-                    assert_ne!(run(dialect, &policy, [&bytes]).reason(), Some(Reason::CutOff), "{name} at {end}");
+                    assert_eq!(
+                        texts(&bytes[..end]).unwrap_or(whole.clone()),
+                        whole,
+                        "{name} at {end}"
+                    );
+                    assert_ne!(
+                        run(dialect, &policy, [&bytes]).reason(),
+                        Some(Reason::CutOff),
+                        "{name} at {end}"
+                    );
                     released += 1;
                 }
                 assert_eq!(budget.used(), 0);
@@ -69,9 +91,18 @@ fn no_stream_that_ends_or_breaks_early_releases_a_cut_off_answer() {
 
 #[test]
 fn no_body_that_ends_early_is_released() {
-    for Recording { name, dialect, bytes, .. } in recordings().filter(|recording| !recording.is_stream) {
+    for Recording {
+        name,
+        dialect,
+        bytes,
+        ..
+    } in recordings().filter(|recording| !recording.is_stream)
+    {
         for end in 0..bytes.trim_ascii_end().len() {
-            assert!(Policy::default().heal_body(dialect, &bytes[..end]).is_err(), "{name} at {end}");
+            assert!(
+                Policy::default().heal_body(dialect, &bytes[..end]).is_err(),
+                "{name} at {end}"
+            );
         }
     }
 }

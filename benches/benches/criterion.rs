@@ -6,7 +6,10 @@ use criterion::{Criterion, Throughput};
 
 fn main() {
     let criterion = Criterion::default().warm_up_time(Duration::from_millis(300));
-    let mut criterion = criterion.measurement_time(Duration::from_secs(1)).sample_size(20).configure_from_args();
+    let mut criterion = criterion
+        .measurement_time(Duration::from_secs(1))
+        .sample_size(20)
+        .configure_from_args();
     for case in jsonheal_benches::cases(Vec::new()) {
         let mut group = criterion.benchmark_group(case.name);
         group.throughput(Throughput::Bytes(case.bytes as u64));

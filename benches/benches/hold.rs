@@ -33,29 +33,42 @@ fn heap() {
         buffer.freeze()
     };
     let hold = |source: &dyn Fn(&Bytes) -> Bytes| {
-        let never_ending = stream::iter(&chunks).map(source).chain(stream::poll_fn(|_| Poll::Pending));
+        let never_ending = stream::iter(&chunks)
+            .map(source)
+            .chain(stream::poll_fn(|_| Poll::Pending));
         let (mut held, policy) = (None, Policy::default());
         measure(|| {
             let stream = held.insert(never_ending.map(Ok::<_, ()>).heal(DIALECT, &policy));
             (0..events).for_each(|_| assert!(stream.next().now_or_never().is_none()));
         })
     };
-    let (ours, count) = (hold(&in_own_buffer).bytes_current, hold(&Bytes::clone).count_total);
+    let (ours, count) = (
+        hold(&in_own_buffer).bytes_current,
+        hold(&Bytes::clone).count_total,
+    );
     let mut kept = Vec::new();
     let theirs = measure(|| kept.extend(chunks.iter().map(in_own_buffer))).bytes_current;
     let on_valid = measure(|| assert!(jsonheal::heal(&text).is_ok())).count_total;
 
     println!("| Heap | Measured | Goal |\n|---|--:|--:|");
     let share = wire as f64 / ours as f64;
-    println!("| Holding {events} events, {wire} B on the wire | {ours} B, 1/{share:.1} of the wire | 1/8 |");
-    println!("| Keeping their chunks instead | {theirs} B, {:.0}× the wire | |", theirs as f64 / wire as f64);
+    println!(
+        "| Holding {events} events, {wire} B on the wire | {ours} B, 1/{share:.1} of the wire | 1/8 |"
+    );
+    println!(
+        "| Keeping their chunks instead | {theirs} B, {:.0}× the wire | |",
+        theirs as f64 / wire as f64
+    );
     println!("| Allocations for those events | {count} | none per event |");
     println!("| Allocations of `heal` on valid JSON | {on_valid} | 0 |\n");
 }
 
 fn wait() {
     let sizes = [4 << 10, 64 << 10, 1 << 20];
-    println!("| Last byte in to first byte out | {} |\n|---|--:|--:|--:|", sizes.map(size_name).join(" | "));
+    println!(
+        "| Last byte in to first byte out | {} |\n|---|--:|--:|--:|",
+        sizes.map(size_name).join(" | ")
+    );
     // A long stream pushes the code out of the caches, and a short one does not. Other work does that to both alike.
     let other_work = |bytes| assert!(black_box(vec![1u8; bytes]).iter().all(|&byte| byte == 1));
     for (name, is_fenced, evicted) in [
@@ -65,18 +78,29 @@ fn wait() {
         ("Fenced, caches cold", true, 16 << 20),
     ] {
         let wait_at = |size| {
-            let waits = documents::many(9, size, Layout::Pretty).into_iter().map(|(_, text)| {
-                let text = if is_fenced { documents::fenced(&text) } else { text };
-                let (chunks, last_byte) =
-                    (chunks(&Reply::text(&text).events(DIALECT), None), Cell::new(Instant::now()));
-                let (most, last) = chunks.split_at(chunks.len() - 1);
-                let last =
-                    stream::iter(last).inspect(|_| other_work(evicted)).inspect(|_| last_byte.set(Instant::now()));
-                let upstream = stream::iter(most).chain(last).map(|chunk| Ok::<_, ()>(chunk.clone()));
-                let mut healed = upstream.heal(DIALECT, &Policy::default());
-                assert!(matches!(block_on(healed.next()), Some(Ok(_))));
-                last_byte.get().elapsed()
-            });
+            let waits = documents::many(9, size, Layout::Pretty)
+                .into_iter()
+                .map(|(_, text)| {
+                    let text = if is_fenced {
+                        documents::fenced(&text)
+                    } else {
+                        text
+                    };
+                    let (chunks, last_byte) = (
+                        chunks(&Reply::text(&text).events(DIALECT), None),
+                        Cell::new(Instant::now()),
+                    );
+                    let (most, last) = chunks.split_at(chunks.len() - 1);
+                    let last = stream::iter(last)
+                        .inspect(|_| other_work(evicted))
+                        .inspect(|_| last_byte.set(Instant::now()));
+                    let upstream = stream::iter(most)
+                        .chain(last)
+                        .map(|chunk| Ok::<_, ()>(chunk.clone()));
+                    let mut healed = upstream.heal(DIALECT, &Policy::default());
+                    assert!(matches!(block_on(healed.next()), Some(Ok(_))));
+                    last_byte.get().elapsed()
+                });
             format!("{:.1} µs", median(waits).as_secs_f64() * 1e6)
         };
         println!("| {name} | {} |", sizes.map(wait_at).join(" | "));

@@ -25,16 +25,32 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let build = ["build", "--release", "--package", "jsonheal", "--features", "serve"];
+    let build = [
+        "build",
+        "--release",
+        "--package",
+        "jsonheal",
+        "--features",
+        "serve",
+    ];
     assert!(Command::new(env!("CARGO")).args(build).status()?.success());
     rlimit::increase_nofile_limit(4 * STREAMS as u64)?;
 
-    for (pace, events_at_once) in [("8 events every 100 ms", 8), ("all events at once", usize::MAX)] {
+    for (pace, events_at_once) in [
+        ("8 events every 100 ms", 8),
+        ("all events at once", usize::MAX),
+    ] {
         let upstream = Upstream::start(STREAMS, events_at_once)?;
         let sidecar = Sidecar::start(upstream.address)?;
         let clients = (0..STREAMS).map(|id| tokio::spawn(ask(sidecar.address, id, true)));
-        try_join_all(clients).await?.into_iter().try_for_each(|outcome| outcome.map(drop))?;
-        println!("{STREAMS} streams held at once, {pace}, each answer right: {} MB at the peak", sidecar.peak()? >> 20);
+        try_join_all(clients)
+            .await?
+            .into_iter()
+            .try_for_each(|outcome| outcome.map(drop))?;
+        println!(
+            "{STREAMS} streams held at once, {pace}, each answer right: {} MB at the peak",
+            sidecar.peak()? >> 20
+        );
     }
 
     let upstream = Upstream::start(1, usize::MAX)?;
@@ -65,17 +81,30 @@ fn answer(id: usize) -> Value {
 async fn ask(address: SocketAddr, id: usize, is_held: bool) -> Result<Instant> {
     let body = json!({"stream": true, "response_format": {"type": "json_object"}}).to_string();
     // HTTP/1.0 gets a response without chunks.
-    let head = format!("POST /v1/chat/completions?{id} HTTP/1.0\r\nhost: localhost\r\ncontent-length: {}", body.len());
+    let head = format!(
+        "POST /v1/chat/completions?{id} HTTP/1.0\r\nhost: localhost\r\ncontent-length: {}",
+        body.len()
+    );
     let (mut socket, mut response) = (TcpStream::connect(address).await?, Vec::with_capacity(4096));
-    socket.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await?;
+    socket
+        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+        .await?;
     socket.read_buf(&mut response).await?;
     let first = Instant::now();
     socket.read_to_end(&mut response).await?;
     if !is_held {
         return Ok(Instant::now());
     }
-    let text = reader::stream(DIALECT, &response).ok_or("an event is not JSON")?.texts().concat();
-    assert_eq!(text.parse::<Value>()?, answer(id), "{}", response[..200].escape_ascii());
+    let text = reader::stream(DIALECT, &response)
+        .ok_or("an event is not JSON")?
+        .texts()
+        .concat();
+    assert_eq!(
+        text.parse::<Value>()?,
+        answer(id),
+        "{}",
+        response[..200].escape_ascii()
+    );
     Ok(first)
 }
 
@@ -90,11 +119,19 @@ impl Upstream {
         let socket = TcpSocket::new_v4()?;
         socket.bind(([127, 0, 0, 1], 0).into())?;
         let (listener, all_held) = (socket.listen(8192)?, Arc::new(Barrier::new(streams)));
-        let upstream = Self { address: listener.local_addr()?, last_byte: Arc::new(Mutex::new(Instant::now())) };
+        let upstream = Self {
+            address: listener.local_addr()?,
+            last_byte: Arc::new(Mutex::new(Instant::now())),
+        };
         let last_byte = upstream.last_byte.clone();
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
-                tokio::spawn(Self::respond(socket, events_at_once, all_held.clone(), last_byte.clone()));
+                tokio::spawn(Self::respond(
+                    socket,
+                    events_at_once,
+                    all_held.clone(),
+                    last_byte.clone(),
+                ));
             }
         });
         Ok(upstream)
@@ -109,15 +146,33 @@ impl Upstream {
         socket.set_nodelay(true)?;
         let (mut socket, mut request) = (tokio::io::BufReader::new(socket), Vec::new());
         while !request.ends_with(b"true}") && socket.read_until(b'}', &mut request).await? > 0 {}
-        let id = str::from_utf8(&request)?.split(['?', ' ']).nth(2).ok_or("no id")?.parse()?;
+        let id = str::from_utf8(&request)?
+            .split(['?', ' '])
+            .nth(2)
+            .ok_or("no id")?
+            .parse()?;
         let mut events = Reply::text(&documents::fenced(&answer(id).to_string())).events(DIALECT);
         let chunk = |event: &Event| format!("{:x}\r\n{event}\r\n", event.to_string().len());
-        let last = events.pop().map(|event| chunk(&event) + "0\r\n\r\n").unwrap_or_default();
+        let last = events
+            .pop()
+            .map(|event| chunk(&event) + "0\r\n\r\n")
+            .unwrap_or_default();
 
-        socket.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\nconnection: close\r\n\r\n").await?;
+        socket
+            .write_all(
+                b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\nconnection: close\r\n\r\n",
+            )
+            .await?;
         for some in events.chunks(at_once) {
-            socket.write_all(String::from_iter(some.iter().map(chunk)).as_bytes()).await?;
-            tokio::time::sleep(Duration::from_millis(if at_once < events.len() { 100 } else { 5 })).await;
+            socket
+                .write_all(String::from_iter(some.iter().map(chunk)).as_bytes())
+                .await?;
+            tokio::time::sleep(Duration::from_millis(if at_once < events.len() {
+                100
+            } else {
+                5
+            }))
+            .await;
         }
         drop(events);
         all_held.wait().await;
@@ -133,17 +188,40 @@ struct Sidecar {
 
 impl Sidecar {
     fn start(upstream: SocketAddr) -> Result<Self> {
-        let arguments = ["serve", "--listen", "127.0.0.1:0", "--upstream", &format!("http://{upstream}/v1")];
-        let mut process = Command::new(BINARY).args(arguments).env_clear().stderr(Stdio::piped()).spawn()?;
-        let mut log = BufReader::new(process.stderr.take().ok_or("no log")?).lines().map_while(|line| line.ok());
-        let address = log.find_map(|line| line.parse::<Value>().ok()?["address"].as_str()?.parse().ok());
+        let arguments = [
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--upstream",
+            &format!("http://{upstream}/v1"),
+        ];
+        let mut process = Command::new(BINARY)
+            .args(arguments)
+            .env_clear()
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let mut log = BufReader::new(process.stderr.take().ok_or("no log")?)
+            .lines()
+            .map_while(|line| line.ok());
+        let address = log.find_map(|line| {
+            line.parse::<Value>().ok()?["address"]
+                .as_str()?
+                .parse()
+                .ok()
+        });
         std::thread::spawn(move || log.count());
-        Ok(Self { process, address: address.ok_or("the sidecar did not start")? })
+        Ok(Self {
+            process,
+            address: address.ok_or("the sidecar did not start")?,
+        })
     }
 
     fn peak(&self) -> Result<usize> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let kilobytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+        let kilobytes = status
+            .split("VmHWM:")
+            .nth(1)
+            .and_then(|rest| rest.split_whitespace().next());
         Ok(kilobytes.ok_or("no peak")?.parse::<usize>()? << 10)
     }
 }
@@ -159,7 +237,11 @@ fn commands() -> Result<()> {
     for size in [4 << 10, 64 << 10, 640 << 10] {
         let text = documents::fenced(&documents::value(0, size).to_string());
         let reply = Reply::text(&text);
-        for (command, input) in [("text", text), ("body", reply.body(DIALECT)), ("stream", reply.stream(DIALECT))] {
+        for (command, input) in [
+            ("text", text),
+            ("body", reply.body(DIALECT)),
+            ("stream", reply.stream(DIALECT)),
+        ] {
             std::fs::write(file, input)?;
             let run = || {
                 assert!(

@@ -7,7 +7,9 @@ use std::process::ExitCode;
 use bytes::Bytes;
 use futures::executor::{block_on, block_on_stream};
 use futures::{StreamExt, stream};
-use jsonheal::{Candidate, Chain, Dialect, Finish, HealExt, Healer, Level, Policy, Schema, Upstream};
+use jsonheal::{
+    Candidate, Chain, Dialect, Finish, HealExt, Healer, Level, Policy, Schema, Upstream,
+};
 use jsonheal_benches::documents::{self, Layout};
 use jsonheal_benches::{chunks, time, words};
 use jsonheal_kit::{Dice, Reply};
@@ -22,15 +24,31 @@ fn main() -> ExitCode {
     println!("| Work | Size | Time | At ten times the size |\n|---|--:|--:|--:|");
     let mut is_linear = true;
     let sized = [(4 << 10, ordinary()), (100 << 10, floods())];
-    for (size, (name, prepare)) in sized.iter().flat_map(|(size, rows)| rows.iter().map(move |row| (size, row))) {
+    for (size, (name, prepare)) in sized
+        .iter()
+        .flat_map(|(size, rows)| rows.iter().map(move |row| (size, row)))
+    {
         if words().iter().all(|word| name.contains(word)) {
-            let best = |work: Box<dyn Fn()>| (0..5).map(|_| time(&work).as_secs_f64()).fold(f64::MAX, f64::min);
+            let best = |work: Box<dyn Fn()>| {
+                (0..5)
+                    .map(|_| time(&work).as_secs_f64())
+                    .fold(f64::MAX, f64::min)
+            };
             let (usual, large) = (best(prepare(*size)), best(prepare(10 * size)));
-            println!("| {name} | {} KB | {:.1} µs | {:.1}× |", size >> 10, usual * 1e6, large / usual);
+            println!(
+                "| {name} | {} KB | {:.1} µs | {:.1}× |",
+                size >> 10,
+                usual * 1e6,
+                large / usual
+            );
             is_linear &= large < (30.0 * usual).max(0.002);
         }
     }
-    if is_linear { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_linear {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn row<T: 'static>(
@@ -72,7 +90,8 @@ fn upstream(chunks: &[Bytes]) -> impl futures::Stream<Item = Result<Bytes, ()>> 
 
 fn drain(dialect: Dialect) -> impl Fn(&Vec<Bytes>) + Clone {
     move |chunks| {
-        block_on_stream(upstream(chunks).heal(dialect, &Policy::default())).for_each(|piece| drop(black_box(piece)))
+        block_on_stream(upstream(chunks).heal(dialect, &Policy::default()))
+            .for_each(|piece| drop(black_box(piece)))
     }
 }
 
@@ -88,10 +107,17 @@ fn ordinary() -> Vec<(String, Prepare)> {
     let cjk = |size| repeated("[", "\"東京は日本の首都です。\", ", "1]", size);
     let events = |text: String| chunks(&Reply::text(&text).events(CHAT), None);
     let fail_over = |replies: &[Vec<Bytes>; 2]| {
-        let (chain, policy) = (Chain::new(replies.iter().map(|reply| Candidate::new("any", reply))), Policy::default());
-        let stream =
-            block_on(chain.request(CHAT, &policy).stream(|chunks| async { Ok(Upstream::new(200, upstream(chunks))) }));
-        block_on_stream(stream.expect("the second is released")).for_each(|piece| drop(black_box(piece)));
+        let (chain, policy) = (
+            Chain::new(replies.iter().map(|reply| Candidate::new("any", reply))),
+            Policy::default(),
+        );
+        let stream = block_on(
+            chain
+                .request(CHAT, &policy)
+                .stream(|chunks| async { Ok(Upstream::new(200, upstream(chunks))) }),
+        );
+        block_on_stream(stream.expect("the second is released"))
+            .for_each(|piece| drop(black_box(piece)));
     };
     let plain = judge(Policy::default());
     vec![
@@ -104,7 +130,11 @@ fn ordinary() -> Vec<(String, Prepare)> {
             move |size| cjk(size).replace("\"東", "“東").replace("。\"", "。”"),
             plain.clone(),
         ),
-        row("Numbers", |size| repeated("[", "-12.5, 300, 1e-7, ", "1]", size), plain),
+        row(
+            "Numbers",
+            |size| repeated("[", "-12.5, 300, 1e-7, ", "1]", size),
+            plain,
+        ),
         row("A preview after each delta", document, previews),
         row(
             "The same, on a Python dict",
@@ -120,8 +150,16 @@ fn ordinary() -> Vec<(String, Prepare)> {
             },
         ),
         row("A stream", move |size| events(document(size)), drain(CHAT)),
-        row("A stream of CJK text", move |size| events(cjk(size)), drain(CHAT)),
-        row("A chain: prose, then JSON", move |size| [events(prose(size)), events(document(size))], fail_over),
+        row(
+            "A stream of CJK text",
+            move |size| events(cjk(size)),
+            drain(CHAT),
+        ),
+        row(
+            "A chain: prose, then JSON",
+            move |size| [events(prose(size)), events(document(size))],
+            fail_over,
+        ),
     ]
 }
 
@@ -153,23 +191,66 @@ fn floods() -> Vec<(String, Prepare)> {
         ("end tokens", "1", "<|end|>", ""),
     ] {
         let input = move |size| repeated(before, piece, after, size);
-        rows.push(row(&format!("Flood of {name}"), input, judge(Policy::default().with_level(Level::Salvage))));
+        rows.push(row(
+            &format!("Flood of {name}"),
+            input,
+            judge(Policy::default().with_level(Level::Salvage)),
+        ));
         rows.push(row(&format!("Flood of {name}, previewed"), input, previews));
     }
 
-    let in_small_chunks = |stream: String| stream.as_bytes().chunks(16).map(Bytes::copy_from_slice).collect();
-    let one_event = |size| format!("data: {}\n\n", Reply::text(&document(size)).body(CHAT).replace("message", "delta"));
-    let blocks = |size: usize| Reply { blocks: vec!["Some prose. ".into(); size / 300], ..Reply::default() };
-    let answered =
-        move |size| Reply { blocks: [blocks(size).blocks, vec!["{'a': 1}".into()]].concat(), ..Reply::default() };
+    let in_small_chunks = |stream: String| {
+        stream
+            .as_bytes()
+            .chunks(16)
+            .map(Bytes::copy_from_slice)
+            .collect()
+    };
+    let one_event = |size| {
+        format!(
+            "data: {}\n\n",
+            Reply::text(&document(size))
+                .body(CHAT)
+                .replace("message", "delta")
+        )
+    };
+    let blocks = |size: usize| Reply {
+        blocks: vec!["Some prose. ".into(); size / 300],
+        ..Reply::default()
+    };
+    let answered = move |size| Reply {
+        blocks: [blocks(size).blocks, vec!["{'a': 1}".into()]].concat(),
+        ..Reply::default()
+    };
     rows.extend([
-        row("One event in small chunks", move |size| in_small_chunks(one_event(size)), drain(CHAT)),
-        row("Events in one chunk", |size| vec![Reply::text(&document(size / 70)).stream(CHAT).into()], drain(CHAT)),
-        row("Flood of SSE comments", |size| vec![repeated("", ": ping\n\n", "", size).into()], drain(CHAT)),
-        row("Flood of data lines", |size| vec![repeated("", "data:\n", "\n", size).into()], drain(CHAT)),
+        row(
+            "One event in small chunks",
+            move |size| in_small_chunks(one_event(size)),
+            drain(CHAT),
+        ),
+        row(
+            "Events in one chunk",
+            |size| vec![Reply::text(&document(size / 70)).stream(CHAT).into()],
+            drain(CHAT),
+        ),
+        row(
+            "Flood of SSE comments",
+            |size| vec![repeated("", ": ping\n\n", "", size).into()],
+            drain(CHAT),
+        ),
+        row(
+            "Flood of data lines",
+            |size| vec![repeated("", "data:\n", "\n", size).into()],
+            drain(CHAT),
+        ),
         row(
             "Flood of tool calls",
-            |size| chunks(&Reply::calls(&vec!["{a: 1}"; size / 300]).events(CHAT), None),
+            |size| {
+                chunks(
+                    &Reply::calls(&vec!["{a: 1}"; size / 300]).events(CHAT),
+                    None,
+                )
+            },
             drain(CHAT),
         ),
         row(

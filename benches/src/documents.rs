@@ -33,12 +33,17 @@ pub fn value(seed: u64, bytes: usize) -> Value {
 
 pub fn sentence(rng: &mut Rng, words: usize) -> String {
     let known: Vec<_> = WORDS.split(' ').collect();
-    (0..words).map(|_| known[rng.usize(..known.len())]).collect::<Vec<_>>().join(" ")
+    (0..words)
+        .map(|_| known[rng.usize(..known.len())])
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn record(rng: &mut Rng, depth: usize) -> Value {
     let keys: Vec<_> = KEYS.split(' ').collect();
-    (0..rng.usize(2..9 - 2 * depth)).map(|_| (keys[rng.usize(..keys.len())], member(rng, depth))).collect()
+    (0..rng.usize(2..9 - 2 * depth))
+        .map(|_| (keys[rng.usize(..keys.len())], member(rng, depth)))
+        .collect()
 }
 
 fn member(rng: &mut Rng, depth: usize) -> Value {
@@ -47,7 +52,11 @@ fn member(rng: &mut Rng, depth: usize) -> Value {
         0..6 => json!(sentence(rng, few)),
         6..9 => json!(sentence(rng, many)),
         9 if rng.bool() => json!(format!("{}\n{}", sentence(rng, many), sentence(rng, few))),
-        9 => json!(format!("{} \"{}\" again", sentence(rng, few), sentence(rng, 1).replace(['(', ')', ',', '.'], ""))),
+        9 => json!(format!(
+            "{} \"{}\" again",
+            sentence(rng, few),
+            sentence(rng, 1).replace(['(', ')', ',', '.'], "")
+        )),
         10..13 => json!(rng.u32(..100_000) >> rng.u32(..16)),
         13 => json!(f64::from(rng.i32(-1000..100_000)) / 100.0),
         14 | 15 => json!([Some(true), Some(false), None][rng.usize(..3)]),
@@ -66,7 +75,15 @@ pub fn write(value: &Value, layout: Layout) -> String {
             let pretty = format!("{value:#}");
             let lines: Vec<_> = pretty.lines().collect();
             let with_comma = |pair: &[&str]| {
-                format!("{}{}\n", pair[0], if pair[1].trim_start().starts_with(['}', ']']) { "," } else { "" })
+                format!(
+                    "{}{}\n",
+                    pair[0],
+                    if pair[1].trim_start().starts_with(['}', ']']) {
+                        ","
+                    } else {
+                        ""
+                    }
+                )
             };
             lines.windows(2).map(with_comma).collect::<String>() + "}"
         }
@@ -85,7 +102,15 @@ fn python(value: &Value) -> String {
         Value::String(text) => format!("'{}'", text.replace('\'', "\\'").replace('\n', "\\n")),
         Value::Array(elements) => format!("[{}]", join(elements.iter().map(python).collect())),
         Value::Object(members) => {
-            format!("{{{}}}", join(members.iter().map(|(key, value)| format!("'{key}': {}", python(value))).collect()))
+            format!(
+                "{{{}}}",
+                join(
+                    members
+                        .iter()
+                        .map(|(key, value)| format!("'{key}': {}", python(value)))
+                        .collect()
+                )
+            )
         }
     }
 }
@@ -98,8 +123,15 @@ pub fn fenced(json: &str) -> String {
 
 /// `count` distinct values, each with its text of about `bytes` bytes.
 pub fn many(count: usize, bytes: usize, layout: Layout) -> Vec<(Value, String)> {
-    let minified = if matches!(layout, Layout::Minified | Layout::Python) { bytes } else { bytes * 2 / 3 };
-    let first_seed = std::env::var("JSONHEAL_SEED").map_or(0, |seed| seed.parse::<u64>().expect("a number") << 32);
+    let minified = if matches!(layout, Layout::Minified | Layout::Python) {
+        bytes
+    } else {
+        bytes * 2 / 3
+    };
+    let first_seed = std::env::var("JSONHEAL_SEED")
+        .map_or(0, |seed| seed.parse::<u64>().expect("a number") << 32);
     let values = (first_seed..).take(count).map(|seed| value(seed, minified));
-    values.map(|value| (value.clone(), write(&value, layout))).collect()
+    values
+        .map(|value| (value.clone(), write(&value, layout)))
+        .collect()
 }

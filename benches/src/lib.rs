@@ -30,9 +30,16 @@ pub struct Contender {
 }
 
 impl Contender {
-    fn new<T: 'static>(name: &'static str, inputs: &Rc<Vec<T>>, work: impl Fn(&T) + 'static) -> Self {
+    fn new<T: 'static>(
+        name: &'static str,
+        inputs: &Rc<Vec<T>>,
+        work: impl Fn(&T) + 'static,
+    ) -> Self {
         let inputs = inputs.clone();
-        Self { name, run: Box::new(move || inputs.iter().for_each(|input| work(black_box(input)))) }
+        Self {
+            name,
+            run: Box::new(move || inputs.iter().for_each(|input| work(black_box(input)))),
+        }
     }
 }
 
@@ -42,12 +49,17 @@ pub type Plan = (String, Box<dyn FnOnce(String) -> Case>);
 /// The cases whose names have all of `words`.
 pub fn cases(words: Vec<String>) -> impl Iterator<Item = Case> {
     let plans = streams::plans().into_iter().chain(texts::plans());
-    plans.filter(move |(name, _)| words.iter().all(|word| name.contains(word))).map(|(name, build)| build(name))
+    plans
+        .filter(move |(name, _)| words.iter().all(|word| name.contains(word)))
+        .map(|(name, build)| build(name))
 }
 
 /// The command line, less the flags that Cargo adds.
 pub fn words() -> Vec<String> {
-    std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect()
+    std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect()
 }
 
 pub fn time(work: impl FnOnce()) -> Duration {

@@ -89,9 +89,21 @@ struct Answer {
 
 impl Answer {
     fn chat<S: AsRef<str>>(&mut self, event: Chat<S>) {
-        for Choice { delta, finish_reason } in event.choices {
-            let arguments = delta.tool_calls.into_iter().flatten().map(|call| call.function.arguments);
-            delta.content.into_iter().chain(arguments).for_each(|piece| self.text.push_str(piece.as_ref()));
+        for Choice {
+            delta,
+            finish_reason,
+        } in event.choices
+        {
+            let arguments = delta
+                .tool_calls
+                .into_iter()
+                .flatten()
+                .map(|call| call.function.arguments);
+            delta
+                .content
+                .into_iter()
+                .chain(arguments)
+                .for_each(|piece| self.text.push_str(piece.as_ref()));
             self.finished |= finish_reason.is_some();
         }
     }
@@ -101,20 +113,38 @@ impl Answer {
             Dialect::OpenAiChat if data == "[DONE]" => {}
             Dialect::OpenAiChat => self.chat(sonic_rs::from_str::<Chat<Text>>(data)?),
             Dialect::OpenAiResponses => {
-                let Typed::<Text, Text> { r#type: Text(kind), delta } = sonic_rs::from_str(data)?;
-                if matches!(&*kind, "response.output_text.delta" | "response.function_call_arguments.delta") {
+                let Typed::<Text, Text> {
+                    r#type: Text(kind),
+                    delta,
+                } = sonic_rs::from_str(data)?;
+                if matches!(
+                    &*kind,
+                    "response.output_text.delta" | "response.function_call_arguments.delta"
+                ) {
                     self.text.push_str(&delta.unwrap_or_default().0);
                 }
                 self.finished |= kind == "response.completed";
             }
             Dialect::Anthropic => {
-                let Typed::<Text, Block<Text>> { r#type: Text(kind), delta } = sonic_rs::from_str(data)?;
-                self.text.push_str(&delta.and_then(|delta| delta.text).unwrap_or_default().0);
+                let Typed::<Text, Block<Text>> {
+                    r#type: Text(kind),
+                    delta,
+                } = sonic_rs::from_str(data)?;
+                self.text
+                    .push_str(&delta.and_then(|delta| delta.text).unwrap_or_default().0);
                 self.finished |= kind == "message_stop";
             }
             _ => {
-                for Candidate { content, finish_reason } in sonic_rs::from_str::<Gemini<Text>>(data)?.candidates {
-                    content.parts.into_iter().flat_map(|part| part.text).for_each(|text| self.text.push_str(&text.0));
+                for Candidate {
+                    content,
+                    finish_reason,
+                } in sonic_rs::from_str::<Gemini<Text>>(data)?.candidates
+                {
+                    content
+                        .parts
+                        .into_iter()
+                        .flat_map(|part| part.text)
+                        .for_each(|text| self.text.push_str(&text.0));
                     self.finished |= finish_reason.is_some();
                 }
             }
@@ -123,7 +153,12 @@ impl Answer {
     }
 
     /// Sends the held chunks or the healed text, and gives the JSON.
-    fn release(self, held: Vec<Bytes>, check: Repair, mut send: impl FnMut(Bytes)) -> Option<String> {
+    fn release(
+        self,
+        held: Vec<Bytes>,
+        check: Repair,
+        mut send: impl FnMut(Bytes),
+    ) -> Option<String> {
         let json = check(&self.text).filter(|_| self.finished)?;
         if json.len() == self.text.len() {
             held.into_iter().for_each(send);
@@ -161,7 +196,10 @@ pub async fn usual(
     send: impl FnMut(Bytes),
 ) -> Option<String> {
     let (mut held, mut answer) = (Vec::new(), Answer::default());
-    let mut events = upstream.inspect(|chunk| held.push(chunk.clone())).map(Ok::<_, ()>).eventsource();
+    let mut events = upstream
+        .inspect(|chunk| held.push(chunk.clone()))
+        .map(Ok::<_, ()>)
+        .eventsource();
     while let Some(event) = events.next().await {
         let data = event.ok()?.data;
         if data != "[DONE]" {
@@ -175,12 +213,25 @@ pub async fn usual(
 /// Borrowed `sonic-rs` on an OpenAI Chat body. It gives the body to send, with the healed text spliced in.
 pub fn body(body: &[u8]) -> Option<Cow<'_, [u8]>> {
     let Chat::<Text> { choices } = sonic_rs::from_slice(body).ok()?;
-    let Text(text) = choices.into_iter().next().filter(|choice| choice.finish_reason.is_some())?.delta.content?;
+    let Text(text) = choices
+        .into_iter()
+        .next()
+        .filter(|choice| choice.finish_reason.is_some())?
+        .delta
+        .content?;
     let json = crate::texts::plain_check(&text)?;
     if json.len() == text.len() {
         return Some(body.into());
     }
     let old = sonic_rs::get(body, sonic_rs::pointer!["choices", 0, "message", "content"]).ok()?;
     let start = old.as_raw_str().as_ptr().addr() - body.as_ptr().addr();
-    Some([&body[..start], &sonic_rs::to_vec(&json).ok()?, &body[start + old.as_raw_str().len()..]].concat().into())
+    Some(
+        [
+            &body[..start],
+            &sonic_rs::to_vec(&json).ok()?,
+            &body[start + old.as_raw_str().len()..],
+        ]
+        .concat()
+        .into(),
+    )
 }

@@ -31,14 +31,22 @@ pub fn plans() -> Vec<Plan> {
     use Dialect::*;
     let mut plans: Vec<Plan> = Vec::new();
     let mut add = |name: &str, dialect, kind, size, chunk: Option<usize>, goal| {
-        let chunking = chunk.map_or("an event a chunk".into(), |chunk| format!("{} chunks", size_name(chunk)));
-        let size_and_chunking = if kind == Kind::Short { chunking } else { format!("{}, {chunking}", size_name(size)) };
+        let chunking = chunk.map_or("an event a chunk".into(), |chunk| {
+            format!("{} chunks", size_name(chunk))
+        });
+        let size_and_chunking = if kind == Kind::Short {
+            chunking
+        } else {
+            format!("{}, {chunking}", size_name(size))
+        };
         let build = move |name| stream_case(name, goal, dialect, kind, size, chunk);
         plans.push((format!("{name}, {size_and_chunking}"), Box::new(build)));
     };
     for (name, kind) in [("Chat, clean", Kind::Clean), ("Chat, fenced", Kind::Fenced)] {
         for size in [4 << 10, 64 << 10] {
-            [None, Some(16 << 10)].into_iter().for_each(|chunk| add(name, OpenAiChat, kind, size, chunk, 5.0));
+            [None, Some(16 << 10)]
+                .into_iter()
+                .for_each(|chunk| add(name, OpenAiChat, kind, size, chunk, 5.0));
         }
     }
     for (name, dialect, kind) in [
@@ -57,11 +65,21 @@ pub fn plans() -> Vec<Plan> {
         add(name, dialect, kind, 4 << 10, None, 3.0);
     }
     add("Chat, 30 events", OpenAiChat, Kind::Short, 0, None, 1.0);
-    add("Chat, never repeating", OpenAiChat, Kind::NeverRepeating, 4 << 10, None, 1.0);
+    add(
+        "Chat, never repeating",
+        OpenAiChat,
+        Kind::NeverRepeating,
+        4 << 10,
+        None,
+        1.0,
+    );
     for (kind, is_fenced) in [("clean", false), ("fenced", true)] {
         for size in [300, 4 << 10, 64 << 10] {
             let build = move |name| body_case(name, size, is_fenced);
-            plans.push((format!("Chat body, {kind}, {}", size_name(size)), Box::new(build)));
+            plans.push((
+                format!("Chat body, {kind}, {}", size_name(size)),
+                Box::new(build),
+            ));
         }
     }
     plans
@@ -70,17 +88,23 @@ pub fn plans() -> Vec<Plan> {
 /// The stream in chunks of this size, or else with an event in each.
 pub fn chunks(events: &[Event], size: Option<usize>) -> Vec<Bytes> {
     let (events, mut rest) = (events.iter().map(Event::to_string), Vec::new());
-    let lengths: Vec<_> =
-        events.inspect(|event| rest.extend_from_slice(event.as_bytes())).map(|event| event.len()).collect();
+    let lengths: Vec<_> = events
+        .inspect(|event| rest.extend_from_slice(event.as_bytes()))
+        .map(|event| event.len())
+        .collect();
     let mut rest = Bytes::from(rest);
-    let take =
-        |length: usize| Some(rest.split_to(size.unwrap_or(length).min(rest.len()))).filter(|chunk| !chunk.is_empty());
+    let take = |length: usize| {
+        Some(rest.split_to(size.unwrap_or(length).min(rest.len())))
+            .filter(|chunk| !chunk.is_empty())
+    };
     lengths.into_iter().map_while(take).collect()
 }
 
 /// Runs jsonheal from the first poll to the last byte released.
 fn release(chunks: &[Bytes], dialect: Dialect, policy: &Policy, mut send: impl FnMut(Bytes)) {
-    let healed = stream::iter(chunks.iter().cloned()).map(Ok::<_, ()>).heal(dialect, policy);
+    let healed = stream::iter(chunks.iter().cloned())
+        .map(Ok::<_, ()>)
+        .heal(dialect, policy);
     block_on_stream(healed).for_each(|piece| send(piece.expect("the stream is released")));
 }
 
@@ -89,7 +113,10 @@ fn input(kind: Kind, dialect: Dialect, seed: usize, value: &mut Value, text: &st
     let reply = match kind {
         Kind::Fenced => Reply::text(&documents::fenced(text)),
         Kind::ToolCall => Reply::calls(&[text]),
-        Kind::Reasoning => Reply { reasoning: documents::sentence(&mut rng, text.len() / 3), ..Reply::text(text) },
+        Kind::Reasoning => Reply {
+            reasoning: documents::sentence(&mut rng, text.len() / 3),
+            ..Reply::text(text)
+        },
         Kind::Short => {
             *value = serde_json::json!({"id": seed, "summary": documents::sentence(&mut rng, 13)});
             Reply::text(&value.to_string())
@@ -97,65 +124,159 @@ fn input(kind: Kind, dialect: Dialect, seed: usize, value: &mut Value, text: &st
         _ => Reply::text(text),
     };
     let mut events = reply.events(dialect);
-    for (nth, event) in events.iter_mut().enumerate().filter(|_| kind == Kind::NeverRepeating) {
-        event.data = event.data.replacen("\"object\"", &format!("\"x{nth}\":0,\"object\""), 1);
+    for (nth, event) in events
+        .iter_mut()
+        .enumerate()
+        .filter(|_| kind == Kind::NeverRepeating)
+    {
+        event.data = event
+            .data
+            .replacen("\"object\"", &format!("\"x{nth}\":0,\"object\""), 1);
     }
     events
 }
 
-fn stream_case(name: String, goal: f64, dialect: Dialect, kind: Kind, size: usize, chunk: Option<usize>) -> Case {
+fn stream_case(
+    name: String,
+    goal: f64,
+    dialect: Dialect,
+    kind: Kind,
+    size: usize,
+    chunk: Option<usize>,
+) -> Case {
     let (layout, check): (_, Repair) = match kind {
         Kind::Repaired => (Layout::TrailingCommas, |text| {
-            plain_check(text).or_else(|| Some(plain_check(&llm_json_repair::repair(text))?.into_owned().into()))
+            plain_check(text).or_else(|| {
+                Some(
+                    plain_check(&llm_json_repair::repair(text))?
+                        .into_owned()
+                        .into(),
+                )
+            })
         }),
         Kind::Fenced => (Layout::Pretty, plain_check),
         _ => (Layout::Minified, plain_check),
     };
     let mut documents = documents::many(((48 << 10) / size.max(128)).max(2), size, layout);
-    let chunked =
-        |(seed, (value, text)): (_, &mut (_, String))| chunks(&input(kind, dialect, seed, value, text), chunk);
-    let inputs = Rc::new(documents.iter_mut().enumerate().map(chunked).collect::<Vec<_>>());
+    let chunked = |(seed, (value, text)): (_, &mut (_, String))| {
+        chunks(&input(kind, dialect, seed, value, text), chunk)
+    };
+    let inputs = Rc::new(
+        documents
+            .iter_mut()
+            .enumerate()
+            .map(chunked)
+            .collect::<Vec<_>>(),
+    );
 
     let policy = Policy::default();
     let send = |piece| drop(black_box(piece));
-    let fastest =
-        move |chunks: &Vec<_>| block_on(pipelines::fastest(stream::iter(chunks.iter().cloned()), dialect, check, send));
-    let usual = move |chunks: &Vec<_>| block_on(pipelines::usual(stream::iter(chunks.iter().cloned()), check, send));
+    let fastest = move |chunks: &Vec<_>| {
+        block_on(pipelines::fastest(
+            stream::iter(chunks.iter().cloned()),
+            dialect,
+            check,
+            send,
+        ))
+    };
+    let usual = move |chunks: &Vec<_>| {
+        block_on(pipelines::usual(
+            stream::iter(chunks.iter().cloned()),
+            check,
+            send,
+        ))
+    };
     for (chunks, (value, _)) in inputs.iter().zip(&documents) {
         let mut released = Vec::new();
-        release(chunks, dialect, &policy, |piece| released.extend_from_slice(&piece));
-        let seen = reader::stream(dialect, &released).map(|seen| seen.texts().concat() + &seen.calls().concat());
-        for json in [seen, fastest(chunks)].into_iter().chain((dialect == Dialect::OpenAiChat).then(|| usual(chunks))) {
-            assert_eq!(json.and_then(|json| json.parse::<Value>().ok()).as_ref(), Some(value), "{name}");
+        release(chunks, dialect, &policy, |piece| {
+            released.extend_from_slice(&piece)
+        });
+        let seen = reader::stream(dialect, &released)
+            .map(|seen| seen.texts().concat() + &seen.calls().concat());
+        for json in [seen, fastest(chunks)]
+            .into_iter()
+            .chain((dialect == Dialect::OpenAiChat).then(|| usual(chunks)))
+        {
+            assert_eq!(
+                json.and_then(|json| json.parse::<Value>().ok()).as_ref(),
+                Some(value),
+                "{name}"
+            );
         }
     }
     let mut contenders = vec![
-        Contender::new("jsonheal", &inputs, move |chunks| release(chunks, dialect, &policy, send)),
-        Contender::new("sse-core + sonic-rs", &inputs, move |chunks| drop(black_box(fastest(chunks)))),
+        Contender::new("jsonheal", &inputs, move |chunks| {
+            release(chunks, dialect, &policy, send)
+        }),
+        Contender::new("sse-core + sonic-rs", &inputs, move |chunks| {
+            drop(black_box(fastest(chunks)))
+        }),
     ];
     if dialect == Dialect::OpenAiChat {
-        contenders.push(Contender::new("eventsource-stream", &inputs, move |chunks| drop(black_box(usual(chunks)))));
+        contenders.push(Contender::new(
+            "eventsource-stream",
+            &inputs,
+            move |chunks| drop(black_box(usual(chunks))),
+        ));
     }
-    Case { name, goal, bytes: inputs.iter().flatten().map(Bytes::len).sum(), contenders }
+    Case {
+        name,
+        goal,
+        bytes: inputs.iter().flatten().map(Bytes::len).sum(),
+        contenders,
+    }
 }
 
 fn body_case(name: String, size: usize, is_fenced: bool) -> Case {
     let (dialect, policy) = (Dialect::OpenAiChat, Policy::default());
-    let documents = documents::many((1 << 19) / size, size, if is_fenced { Layout::Pretty } else { Layout::Minified });
+    let documents = documents::many(
+        (1 << 19) / size,
+        size,
+        if is_fenced {
+            Layout::Pretty
+        } else {
+            Layout::Minified
+        },
+    );
     let body = |(_, text): &(_, String)| {
-        Reply::text(&if is_fenced { documents::fenced(text) } else { text.clone() }).body(dialect)
+        Reply::text(&if is_fenced {
+            documents::fenced(text)
+        } else {
+            text.clone()
+        })
+        .body(dialect)
     };
-    let bodies = Rc::new(Vec::from_iter(documents.iter().map(body).map(String::into_bytes)));
+    let bodies = Rc::new(Vec::from_iter(
+        documents.iter().map(body).map(String::into_bytes),
+    ));
     for (body, (value, _)) in bodies.iter().zip(&documents) {
-        let ours = policy.heal_body(dialect, body).expect("the body is released");
-        for released in [ours.as_str().as_bytes(), &pipelines::body(body).expect("the body is released")] {
+        let ours = policy
+            .heal_body(dialect, body)
+            .expect("the body is released");
+        for released in [
+            ours.as_str().as_bytes(),
+            &pipelines::body(body).expect("the body is released"),
+        ] {
             let json = reader::body(dialect, released).map(|seen| seen.texts().concat());
-            assert_eq!(json.and_then(|json| json.parse::<Value>().ok()).as_ref(), Some(value), "{name}");
+            assert_eq!(
+                json.and_then(|json| json.parse::<Value>().ok()).as_ref(),
+                Some(value),
+                "{name}"
+            );
         }
     }
     let contenders = vec![
-        Contender::new("jsonheal", &bodies, move |body| drop(black_box(policy.heal_body(dialect, body)))),
-        Contender::new("sonic-rs", &bodies, |body| drop(black_box(pipelines::body(body)))),
+        Contender::new("jsonheal", &bodies, move |body| {
+            drop(black_box(policy.heal_body(dialect, body)))
+        }),
+        Contender::new("sonic-rs", &bodies, |body| {
+            drop(black_box(pipelines::body(body)))
+        }),
     ];
-    Case { name, goal: 1.0, bytes: bodies.iter().map(Vec::len).sum(), contenders }
+    Case {
+        name,
+        goal: 1.0,
+        bytes: bodies.iter().map(Vec::len).sum(),
+        contenders,
+    }
 }

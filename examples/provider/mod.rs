@@ -9,9 +9,13 @@ pub async fn start(replies: &'static [&'static str]) -> std::io::Result<String> 
     let replies = Arc::new(Mutex::new(replies.iter().cycle()));
     let answer = move || {
         let reply: Vec<_> = replies.lock().unwrap().next().unwrap().chars().collect();
-        let deltas = reply.chunks(8).map(|delta| json!({"delta": {"content": String::from_iter(delta)}}));
+        let deltas = reply
+            .chunks(8)
+            .map(|delta| json!({"delta": {"content": String::from_iter(delta)}}));
         let choices = deltas.chain([json!({"delta": {}, "finish_reason": "stop"})]);
-        let events: String = choices.map(|choice| format!("data: {}\n\n", json!({"choices": [choice]}))).collect();
+        let events: String = choices
+            .map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})))
+            .collect();
         std::future::ready(([("content-type", "text/event-stream")], events))
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;

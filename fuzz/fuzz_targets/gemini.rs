@@ -1,3 +1,6 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| jsonheal_kit::properties::gate(jsonheal::Dialect::Gemini, bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| jsonheal_kit::properties::gate(
+    jsonheal::Dialect::Gemini,
+    bytes
+));

@@ -8,8 +8,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         0 => properties::no_prefix_is_released(&mut dice),
         1 | 2 => drop(properties::damage_heals_to_the_value(&mut dice)),
         3 | 4 => properties::any_text_is_judged_soundly(&mut dice),
-        _ => {
-            properties::text_is_judged_soundly(&String::from_utf8_lossy(bytes.get(8..).unwrap_or_default()), &mut dice)
-        }
+        _ => properties::text_is_judged_soundly(
+            &String::from_utf8_lossy(bytes.get(8..).unwrap_or_default()),
+            &mut dice,
+        ),
     }
 });

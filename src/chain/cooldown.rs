@@ -32,7 +32,10 @@ impl Cooldowns {
 
     /// When a resting candidate will be fit again.
     pub fn resting_until(&self, key: Key) -> Option<Instant> {
-        self.lock().get(&key).copied().filter(|&until| until > Instant::now())
+        self.lock()
+            .get(&key)
+            .copied()
+            .filter(|&until| until > Instant::now())
     }
 
     pub fn rest(&self, key: Key, wait: Duration) {
@@ -45,7 +48,10 @@ impl Cooldowns {
             }
         }
         let end = now + wait.min(LONGEST);
-        until.entry(key).and_modify(|until| *until = end.max(*until)).or_insert(end);
+        until
+            .entry(key)
+            .and_modify(|until| *until = end.max(*until))
+            .or_insert(end);
     }
 
     pub fn wake(&self, key: Key) {

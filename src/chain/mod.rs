@@ -60,23 +60,38 @@ pub struct Candidate<T> {
 impl<T> Candidate<T> {
     /// `name` stands for the candidate in trails, logs and errors; `target` is handed to the function that opens it.
     pub fn new(name: &str, target: T) -> Self {
-        Self { name: name.into(), target, model: None, deadlines: None, has_own_credential: false }
+        Self {
+            name: name.into(),
+            target,
+            model: None,
+            deadlines: None,
+            has_own_credential: false,
+        }
     }
 
     /// Declares which model it is. After a model's fault, the others of that model are skipped for the request.
     pub fn with_model(self, model: &str) -> Self {
-        Self { model: Some(model.into()), ..self }
+        Self {
+            model: Some(model.into()),
+            ..self
+        }
     }
 
     /// Gives it deadlines in place of the policy's.
     pub fn with_deadlines(self, deadlines: Deadlines) -> Self {
-        Self { deadlines: Some(deadlines), ..self }
+        Self {
+            deadlines: Some(deadlines),
+            ..self
+        }
     }
 
     /// Declares that it never uses a request's [credential](ChainRequest::with_credential), so it cools down for all
     /// requests at once.
     pub fn with_own_credential(self) -> Self {
-        Self { has_own_credential: true, ..self }
+        Self {
+            has_own_credential: true,
+            ..self
+        }
     }
 }
 
@@ -98,7 +113,10 @@ impl<T> Chain<T> {
 
     /// Tells `observer` of every attempt as it ends, a cancelled one too.
     pub fn with_observer(self, observer: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
-        Self { observer: Some(Arc::new(observer)), ..self }
+        Self {
+            observer: Some(Arc::new(observer)),
+            ..self
+        }
     }
 
     /// Begins one request.
@@ -110,12 +128,17 @@ impl<T> Chain<T> {
 // A target usually holds a key, so it is never shown.
 impl<T> fmt::Debug for Candidate<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Candidate").field("name", &self.name).field("model", &self.model).finish_non_exhaustive()
+        f.debug_struct("Candidate")
+            .field("name", &self.name)
+            .field("model", &self.model)
+            .finish_non_exhaustive()
     }
 }
 
 impl<T> fmt::Debug for Chain<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Chain").field("candidates", &self.candidates).finish_non_exhaustive()
+        f.debug_struct("Chain")
+            .field("candidates", &self.candidates)
+            .finish_non_exhaustive()
     }
 }

@@ -29,24 +29,40 @@ type Outcome<S> = Result<HealStream<S>, Failover<<S as TryStream>::Error>>;
 
 impl<'a, T> ChainRequest<'a, T> {
     pub(super) fn new(chain: &'a Chain<T>, dialect: Dialect, policy: &'a Policy) -> Self {
-        Self { chain, dialect, policy, credential: 0, model: 0, progress: None }
+        Self {
+            chain,
+            dialect,
+            policy,
+            credential: 0,
+            model: 0,
+            progress: None,
+        }
     }
 
     /// Names the client's own key. Cooldowns are kept for each credential apart, so that one client's bad key cools
     /// no one else. Only a hash of it is kept.
     pub fn with_credential(self, credential: impl AsRef<[u8]>) -> Self {
-        Self { credential: self.chain.cooldowns.hash(credential.as_ref()), ..self }
+        Self {
+            credential: self.chain.cooldowns.hash(credential.as_ref()),
+            ..self
+        }
     }
 
     /// Names the model that the request asks of candidates that declare none. Cooldowns are kept for each model apart,
     /// so that a request for one that does not exist cools no other.
     pub fn with_model(self, model: &str) -> Self {
-        Self { model: self.chain.cooldowns.hash(model.as_bytes()), ..self }
+        Self {
+            model: self.chain.cooldowns.hash(model.as_bytes()),
+            ..self
+        }
     }
 
     /// Keeps `progress` up to date while a response is held.
     pub fn with_progress(self, progress: &Progress) -> Self {
-        Self { progress: Some(progress.clone()), ..self }
+        Self {
+            progress: Some(progress.clone()),
+            ..self
+        }
     }
 
     /// Opens candidates' event streams, one at a time, until one is released. If none is, the error is the last one's,
@@ -69,8 +85,20 @@ impl<'a, T> ChainRequest<'a, T> {
     }
 
     fn key(&self, position: usize) -> Key {
-        let Candidate { model, has_own_credential, .. } = &self.chain.candidates[position];
-        (position, if model.is_some() { 0 } else { self.model }, if *has_own_credential { 0 } else { self.credential })
+        let Candidate {
+            model,
+            has_own_credential,
+            ..
+        } = &self.chain.candidates[position];
+        (
+            position,
+            if model.is_some() { 0 } else { self.model },
+            if *has_own_credential {
+                0
+            } else {
+                self.credential
+            },
+        )
     }
 
     async fn run<S, F>(self, shape: Shape, mut open: impl FnMut(&'a T) -> F) -> Outcome<S>
@@ -78,15 +106,24 @@ impl<'a, T> ChainRequest<'a, T> {
         S: TryStream<Ok = Bytes>,
         F: Future<Output = Result<Upstream<S>, S::Error>>,
     {
-        let Chain { candidates, cooldowns, cooldown, .. } = self.chain;
+        let Chain {
+            candidates,
+            cooldowns,
+            cooldown,
+            ..
+        } = self.chain;
         let mut left: Vec<_> = (0..candidates.len()).collect();
         let (mut trail, mut hook_is_spent) = (Vec::new(), false);
         let mut verdict: Option<Failover<S::Error>> = None;
         // Those that are cooling down come last, in the order in which they will be fit.
-        while let Some(&position) = left.iter().min_by_key(|&&position| cooldowns.resting_until(self.key(position))) {
+        while let Some(&position) = left
+            .iter()
+            .min_by_key(|&&position| cooldowns.resting_until(self.key(position)))
+        {
             let candidate = &candidates[position];
-            let is_other_model =
-                |other: &usize| candidate.model.is_none() || candidates[*other].model != candidate.model;
+            let is_other_model = |other: &usize| {
+                candidate.model.is_none() || candidates[*other].model != candidate.model
+            };
             left.retain(|&other| other != position);
             let hook_use = match () {
                 () if hook_is_spent => HookUse::Spent,
@@ -94,7 +131,16 @@ impl<'a, T> ChainRequest<'a, T> {
                 () => HookUse::Allowed,
             };
 
-            let failover = match self.attempt(candidate, shape, hook_use, &mut trail, open(&candidate.target)).await {
+            let failover = match self
+                .attempt(
+                    candidate,
+                    shape,
+                    hook_use,
+                    &mut trail,
+                    open(&candidate.target),
+                )
+                .await
+            {
                 Ok(mut stream) => {
                     cooldowns.wake(self.key(position));
                     stream.trail = trail;
@@ -105,7 +151,10 @@ impl<'a, T> ChainRequest<'a, T> {
             hook_is_spent |= failover.0.hook_is_spent;
             match failover.blame() {
                 Blame::Model => left.retain(is_other_model),
-                Blame::Provider => cooldowns.rest(self.key(position), failover.retry_after().unwrap_or(*cooldown)),
+                Blame::Provider => cooldowns.rest(
+                    self.key(position),
+                    failover.retry_after().unwrap_or(*cooldown),
+                ),
                 Blame::Request => {}
             }
             // A bad request is the verdict only if it is all that anyone said.
@@ -113,7 +162,11 @@ impl<'a, T> ChainRequest<'a, T> {
                 verdict = Some(failover);
             }
         }
-        let mut failover = verdict.unwrap_or_else(|| Reason::Transport.because("the chain has no candidates").into());
+        let mut failover = verdict.unwrap_or_else(|| {
+            Reason::Transport
+                .because("the chain has no candidates")
+                .into()
+        });
         failover.0.trail = trail;
         Err(failover)
     }
@@ -129,9 +182,12 @@ impl<'a, T> ChainRequest<'a, T> {
     ) -> Outcome<S> {
         let watch = Watch::start(candidate.name.clone(), self.chain.observer.clone());
         self.progress.iter().for_each(|progress| progress.set(0, 0));
-        let own_deadlines = candidate.deadlines.map(|deadlines| self.policy.clone().with_deadlines(deadlines));
+        let own_deadlines = candidate
+            .deadlines
+            .map(|deadlines| self.policy.clone().with_deadlines(deadlines));
         let policy = own_deadlines.as_ref().unwrap_or(self.policy);
-        let mut clock = Clock::start(policy.0.deadlines, shape).filter(|_| policy.0.observe_only.is_none());
+        let mut clock =
+            Clock::start(policy.0.deadlines, shape).filter(|_| policy.0.observe_only.is_none());
 
         let body = match open_in_time(opening, &mut clock).await {
             Ok(body) => body,
@@ -141,7 +197,8 @@ impl<'a, T> ChainRequest<'a, T> {
             }
         };
         let mut holding = Holding::new(body, self.dialect, policy, shape);
-        (holding.clock, holding.hook_use, holding.progress) = (Some(clock), hook_use, self.progress.clone());
+        (holding.clock, holding.hook_use, holding.progress) =
+            (Some(clock), hook_use, self.progress.clone());
         let mut stream = HealStream::new(holding, Some(watch));
         let outcome = poll_fn(|cx| stream.poll_verdict(cx)).await;
         trail.append(&mut stream.trail);
@@ -154,8 +211,12 @@ async fn open_in_time<S: TryStream<Ok = Bytes>>(
     opening: impl Future<Output = Result<Upstream<S>, S::Error>>,
     clock: &mut Option<Clock>,
 ) -> Result<S, Failover<S::Error>> {
-    let unreachable =
-        |error| Failover::new(Reason::Transport.because("the provider could not be reached"), Some(error));
+    let unreachable = |error| {
+        Failover::new(
+            Reason::Transport.because("the provider could not be reached"),
+            Some(error),
+        )
+    };
     let mut opening = pin!(async { opening.await.map_err(unreachable)?.into_success().await });
     poll_fn(|cx| match (opening.as_mut().poll(cx), &mut *clock) {
         (Poll::Pending, Some(clock)) => clock.poll_opening(cx).map(|timeout| Err(timeout.into())),

@@ -24,31 +24,54 @@ pub struct Upstream<S> {
 impl<S: TryStream<Ok = Bytes>> Upstream<S> {
     /// A response with this HTTP status.
     pub fn new(status: u16, body: S) -> Self {
-        Self { body, status, retry_after: None }
+        Self {
+            body,
+            status,
+            retry_after: None,
+        }
     }
 
     /// Adds the value of the `Retry-After` header, in seconds or as a date. Anything else is ignored.
     pub fn with_retry_after(self, header: &str) -> Self {
-        let seconds = header.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let until_date =
-            || Some(httpdate::parse_http_date(header).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
-        Self { retry_after: seconds.or_else(until_date), ..self }
+        let seconds = header
+            .trim()
+            .parse()
+            .ok()
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let until_date = || {
+            Some(
+                httpdate::parse_http_date(header)
+                    .ok()?
+                    .duration_since(SystemTime::now())
+                    .unwrap_or_default(),
+            )
+        };
+        Self {
+            retry_after: seconds.or_else(until_date),
+            ..self
+        }
     }
 
     /// The body of a successful response.
     pub(super) async fn into_success(self) -> Result<S, Failover<S::Error>> {
-        let Self { body, status, retry_after } = self;
+        let Self {
+            body,
+            status,
+            retry_after,
+        } = self;
         let reason = match status {
             200..300 => return Ok(body),
             400 | 413 | 422 => Reason::BadRequest,
             _ => Reason::HttpStatus,
         };
-        let mut failover = Failover::from(reason.because(format!("the provider answered {status}")));
+        let mut failover =
+            Failover::from(reason.because(format!("the provider answered {status}")));
         failover.0.retry_after = retry_after;
         if reason == Reason::BadRequest {
             let (mut body, mut bytes) = (pin!(body), Vec::new());
             while bytes.len() < MAX_ERROR_BODY
-                && let Some(Ok(chunk)) = std::future::poll_fn(|cx| body.as_mut().try_poll_next(cx)).await
+                && let Some(Ok(chunk)) =
+                    std::future::poll_fn(|cx| body.as_mut().try_poll_next(cx)).await
             {
                 bytes.extend_from_slice(&chunk);
             }

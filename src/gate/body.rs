@@ -33,7 +33,10 @@ impl Policy {
             Some(healed) => into_string(healed).into(),
             None => Cow::Borrowed(text.unwrap_or_default()),
         };
-        Ok(Healed { json, report: gate.report })
+        Ok(Healed {
+            json,
+            report: gate.report,
+        })
     }
 }
 
@@ -62,10 +65,14 @@ impl Gate {
         };
         let text = simdutf8::basic::from_utf8(strip_bom(body)).ok();
         let mut tree = Tree::default();
-        match text.map_or(Err(TreeError::Invalid), |text| tree.parse(text.as_bytes(), room)) {
+        match text.map_or(Err(TreeError::Invalid), |text| {
+            tree.parse(text.as_bytes(), room)
+        }) {
             Ok(root) => {
                 let mut heard = Heard::default();
-                self.dialect.format().read_body(root, &mut |fact| self.reply.hear(fact, &mut heard));
+                self.dialect
+                    .format()
+                    .read_body(root, &mut |fact| self.reply.hear(fact, &mut heard));
                 self.take_in(root, heard);
                 if !self.recognised {
                     self.fail(self.not_this_dialect("it has none of that dialect's members"));
@@ -74,8 +81,11 @@ impl Gate {
             Err(TreeError::TooLarge) => self.fail(self.too_large()),
             Err(TreeError::Invalid) => self.fail(match strip_bom(body).trim_ascii() {
                 [] => Reason::Dropped.because("the body is empty"),
-                [b'{' | b'[', ..] if text.is_none() => Reason::Framing.because("the body is not UTF-8"),
-                [b'{' | b'[', ..] => Reason::Framing.because("the body is not valid JSON; it may have been cut short"),
+                [b'{' | b'[', ..] if text.is_none() => {
+                    Reason::Framing.because("the body is not UTF-8")
+                }
+                [b'{' | b'[', ..] => Reason::Framing
+                    .because("the body is not valid JSON; it may have been cut short"),
                 [b'<', ..] => self.not_this_dialect("it looks like an HTML page"),
                 [b'd', b'a', b't', b'a', ..] | [b'e', b'v', b'e', b'n', b't', ..] | [b':', ..] => {
                     self.not_this_dialect("it is an event stream")
@@ -86,7 +96,12 @@ impl Gate {
         if strip_bom(body).len() < body.len() {
             self.report.fixes.push(Fix::new(FixKind::Invisible, 0));
         }
-        self.text_memory += self.reply.texts.iter().map(|text| text.bytes.capacity()).sum::<usize>();
+        self.text_memory += self
+            .reply
+            .texts
+            .iter()
+            .map(|text| text.bytes.capacity())
+            .sum::<usize>();
         self.account();
         self.tree = tree;
         text

@@ -25,18 +25,28 @@ impl Gate {
             Ok(None) => {}
             Ok(Some(root)) => {
                 let mut heard = Heard::default();
-                self.dialect.format().read_event(root, &mut |fact| self.reply.hear(fact, &mut heard));
+                self.dialect
+                    .format()
+                    .read_event(root, &mut |fact| self.reply.hear(fact, &mut heard));
                 if heard.reshaped {
                     self.skeletons.retire();
                 }
-                let is_one_line = matches!(event.data, Some(Cow::Borrowed(_))) && !raw.starts_with(b"\xef");
+                let is_one_line =
+                    matches!(event.data, Some(Cow::Borrowed(_))) && !raw.starts_with(b"\xef");
                 if let [(news, text)] = heard.news[..]
                     && is_one_line
                     && !heard.is_unique
                     && self.recognised
                 {
                     let (base, has_usage) = (event.data_span.start, heard.usage.is_some());
-                    self.skeletons.learn(Sample { event: raw, root, base, news, text, has_usage });
+                    self.skeletons.learn(Sample {
+                        event: raw,
+                        root,
+                        base,
+                        news,
+                        text,
+                        has_usage,
+                    });
                 }
                 grown.extend(heard.news.iter().filter_map(|(_, text)| *text));
                 self.take_in(root, heard);
@@ -76,11 +86,17 @@ impl Gate {
         let name = &raw[event.name.clone()];
         let data = event.data.as_deref().unwrap_or_default();
         let is_utf8 = simdutf8::basic::from_utf8(data).is_ok();
-        let parsed = if is_utf8 { tree.parse(data, self.room()) } else { Err(TreeError::Invalid) };
+        let parsed = if is_utf8 {
+            tree.parse(data, self.room())
+        } else {
+            Err(TreeError::Invalid)
+        };
         match (parsed, data.trim_ascii()) {
-            (parsed, _) if name == b"error" => Err(error_event(
-                parsed.ok().map(|root| Some(root.get("error")).filter(|error| error.exists()).unwrap_or(root)),
-            )),
+            (parsed, _) if name == b"error" => Err(error_event(parsed.ok().map(|root| {
+                Some(root.get("error"))
+                    .filter(|error| error.exists())
+                    .unwrap_or(root)
+            }))),
             (Ok(root), _) => Ok(Some(root)),
             (Err(TreeError::TooLarge), _) => Err(self.no_room()),
             (_, b"[DONE]") => {
@@ -100,36 +116,61 @@ impl Gate {
 
     /// Looks at the lines that are no SSE field: they may be an error, or show that this is no stream.
     fn check_stray(&self, lines: &[u8]) -> Result<(), Rejection> {
-        let (text, in_field) = lines.strip_prefix(b"error:").map_or((lines, false), |value| (value, true));
+        let (text, in_field) = lines
+            .strip_prefix(b"error:")
+            .map_or((lines, false), |value| (value, true));
         let mut tree = Tree::default();
-        let root = str::from_utf8(text).ok().and_then(|_| tree.parse(text, self.room()).ok());
+        let root = str::from_utf8(text)
+            .ok()
+            .and_then(|_| tree.parse(text, self.room()).ok());
         let root = root.map(|root| root.elements().next().unwrap_or(root));
-        let error = root.map(|root| root.get("error")).filter(|error| error.exists());
-        if in_field || error.is_some() || root.is_some_and(|root| *root.get("object").text() == *b"error") {
+        let error = root
+            .map(|root| root.get("error"))
+            .filter(|error| error.exists());
+        if in_field
+            || error.is_some()
+            || root.is_some_and(|root| *root.get("object").text() == *b"error")
+        {
             return Err(error_event(error.or(root)));
         }
         match (lines.trim_ascii_start().first(), self.recognised) {
             (Some(b'<'), false) => Err(self.not_this_dialect("it looks like an HTML page")),
             (Some(b'{' | b'['), false) => Err(self.not_this_dialect("it is a plain JSON body")),
-            (Some(b'{' | b'<'), true) => Err(Reason::Framing.because("the stream has text outside its events")),
+            (Some(b'{' | b'<'), true) => {
+                Err(Reason::Framing.because("the stream has text outside its events"))
+            }
             _ => Ok(()),
         }
     }
 
     pub(super) fn not_this_dialect(&self, because: &str) -> Rejection {
-        let what = if self.shape == super::Shape::Stream { "event stream" } else { "response body" };
-        Reason::WrongDialect.because(format!("the input is no {} {what}: {because}", self.dialect))
+        let what = if self.shape == super::Shape::Stream {
+            "event stream"
+        } else {
+            "response body"
+        };
+        Reason::WrongDialect.because(format!(
+            "the input is no {} {what}: {because}",
+            self.dialect
+        ))
     }
 
     /// Acts on what an event or a body came to.
     pub(super) fn take_in(&mut self, root: Node<'_>, heard: Heard<'_>) {
-        self.progress += heard.news.iter().map(|(node, _)| node.contents().len()).sum::<usize>();
+        self.progress += heard
+            .news
+            .iter()
+            .map(|(node, _)| node.contents().len())
+            .sum::<usize>();
         if let Some(usage) = heard.usage {
             self.usage_event.clear();
             self.note_usage(usage);
         }
         self.recognised = self.recognised || self.dialect.format().recognises(root);
-        if let Some(other) = (!self.recognised).then(|| Dialect::of_document(root)).flatten() {
+        if let Some(other) = (!self.recognised)
+            .then(|| Dialect::of_document(root))
+            .flatten()
+        {
             self.fail(self.not_this_dialect(&format!("it looks like {other}")));
         }
         if let Some(failure) = heard.failure {
@@ -138,13 +179,20 @@ impl Gate {
     }
 
     fn note_usage(&mut self, node: Node<'_>) {
-        self.report.usage = Some(self.dialect.format().usage(node, self.report.usage.unwrap_or_default()));
+        self.report.usage = Some(
+            self.dialect
+                .format()
+                .usage(node, self.report.usage.unwrap_or_default()),
+        );
     }
 
     /// Reads nothing of an event but its usage.
     pub(super) fn read_usage(&mut self, raw: &[u8]) {
         let (event, mut tree) = (Event::parse(raw, false), Tree::default());
-        let data = event.data.as_deref().filter(|data| str::from_utf8(data).is_ok());
+        let data = event
+            .data
+            .as_deref()
+            .filter(|data| str::from_utf8(data).is_ok());
         if let Some(root) = data.and_then(|data| tree.parse(data, self.room()).ok()) {
             self.dialect.format().read_event(root, &mut |fact| {
                 if let Fact::Usage(node) = fact {
@@ -164,7 +212,8 @@ impl Gate {
             let (text, settings) = (&mut self.reply.texts[id], &*self.policy.0);
             let outcome = text.inspect(settings.answer_rules(), &settings.limits, is_answer);
             let memory = text.bytes.capacity() + text.tracker.memory();
-            self.text_memory = self.text_memory + memory - mem::replace(&mut text.accounted, memory);
+            self.text_memory =
+                self.text_memory + memory - mem::replace(&mut text.accounted, memory);
             match outcome {
                 Ok(is_looping) => looping = looping.or(is_looping.then_some(id)),
                 Err(rejection) => return self.fail(rejection),

@@ -39,7 +39,12 @@ impl Hold {
 
     #[inline(always)]
     fn push(&mut self, tag: usize, source: &[u8], fields: &[Range<usize>]) -> bool {
-        let most = fields.iter().map(|field| field.end - field.start + 9).sum::<usize>() + 9 + SLACK;
+        let most = fields
+            .iter()
+            .map(|field| field.end - field.start + 9)
+            .sum::<usize>()
+            + 9
+            + SLACK;
         let grows = self.page.capacity() - self.page.len() < most;
         if grows {
             self.turn_page(most);
@@ -70,7 +75,9 @@ impl Hold {
 
     /// Takes the oldest page out.
     pub fn pop_page(&mut self) -> Option<Vec<u8>> {
-        self.full.pop_front().or_else(|| (!self.page.is_empty()).then(|| std::mem::take(&mut self.page)))
+        self.full
+            .pop_front()
+            .or_else(|| (!self.page.is_empty()).then(|| std::mem::take(&mut self.page)))
     }
 }
 
@@ -112,6 +119,10 @@ impl Records<'_> {
             return first.into();
         }
         self.at += 8;
-        u64::from_le_bytes(*self.page[..self.at].last_chunk().expect("eight bytes were written")) as usize
+        u64::from_le_bytes(
+            *self.page[..self.at]
+                .last_chunk()
+                .expect("eight bytes were written"),
+        ) as usize
     }
 }

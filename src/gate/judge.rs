@@ -36,8 +36,13 @@ impl Gate {
             self.read_event(&last, crate::wire::missing_blank_line(&last).is_empty());
         }
         let reply = &self.reply;
-        let all_ended = !reply.choices.is_empty() && reply.choices.iter().all(|choice| reply.ending(choice).is_some());
-        let is_finished = reply.terminated || (all_ended && self.dialect.format().framing() != Framing::NamedEvents);
+        let all_ended = !reply.choices.is_empty()
+            && reply
+                .choices
+                .iter()
+                .all(|choice| reply.ending(choice).is_some());
+        let is_finished = reply.terminated
+            || (all_ended && self.dialect.format().framing() != Framing::NamedEvents);
         if self.report.bytes_read == 0 {
             self.fail(Reason::Dropped.because("the stream is empty"));
         } else if !self.recognised {
@@ -48,14 +53,26 @@ impl Gate {
     }
 
     fn outcome(&mut self) -> Result<(), Rejection> {
-        match self.failure.as_ref().or(self.failed_texts.first().map(|(_, rejection)| rejection)).cloned() {
+        match self
+            .failure
+            .as_ref()
+            .or(self.failed_texts.first().map(|(_, rejection)| rejection))
+            .cloned()
+        {
             Some(rejection) => {
                 self.report.verdict = Verdict::Failover(rejection.reason());
-                Err(rejection.with_report(Report { fixes: Vec::new(), ..self.report() }))
+                Err(rejection.with_report(Report {
+                    fixes: Vec::new(),
+                    ..self.report()
+                }))
             }
             None => {
                 let is_changed = !self.report.fixes.is_empty() || self.report.hook.is_some();
-                self.report.verdict = if is_changed { Verdict::Healed } else { Verdict::Clean };
+                self.report.verdict = if is_changed {
+                    Verdict::Healed
+                } else {
+                    Verdict::Clean
+                };
                 Ok(())
             }
         }
@@ -72,11 +89,21 @@ impl Gate {
             let event = mem::take(&mut self.usage_event);
             self.read_usage(&event);
         }
-        let is_cut = |choice: &&super::reply::Choice| self.reply.ending(choice) == Some(Ending::Cut);
-        if let Some(choice) = self.reply.choices.iter().find(is_cut).or(self.reply.choices.first()) {
+        let is_cut =
+            |choice: &&super::reply::Choice| self.reply.ending(choice) == Some(Ending::Cut);
+        if let Some(choice) = self
+            .reply
+            .choices
+            .iter()
+            .find(is_cut)
+            .or(self.reply.choices.first())
+        {
             self.report.finish = self.finish_of(self.reply.ending(choice));
-            self.report.finish_reason =
-                if self.ran_away { Some("whitespace_run".into()) } else { choice.reason.clone() };
+            self.report.finish_reason = if self.ran_away {
+                Some("whitespace_run".into())
+            } else {
+                choice.reason.clone()
+            };
         }
     }
 
@@ -92,24 +119,37 @@ impl Gate {
     fn judge_choice(&mut self, position: usize) -> Result<(), Rejection> {
         let (policy, choice) = (self.policy.clone(), &self.reply.choices[position]);
         let (index, id, ending) = (choice.index, choice.text, self.reply.ending(choice));
-        let calls: Vec<_> =
-            (0..self.reply.calls.len()).filter(|&call| self.reply.calls[call].choice == index).collect();
+        let calls: Vec<_> = (0..self.reply.calls.len())
+            .filter(|&call| self.reply.calls[call].choice == index)
+            .collect();
         let has_text = !self.reply.texts[id].bytes.is_empty();
-        let refuse =
-            |reason: Reason, detail: &'static str| Err(reason.because(detail).with_raw(&self.reply.texts[id].bytes));
+        let refuse = |reason: Reason, detail: &'static str| {
+            Err(reason.because(detail).with_raw(&self.reply.texts[id].bytes))
+        };
         match ending {
             _ if calls.is_empty() && policy.0.expect == Expect::Anything => return Ok(()),
             Some(Ending::Queued) if calls.is_empty() && !has_text => return Ok(()),
             _ if choice.refused => return refuse(Reason::Refused, "the model refused"),
-            Some(Ending::Filtered) => return refuse(Reason::Filtered, "the provider's filter stopped the reply"),
+            Some(Ending::Filtered) => {
+                return refuse(Reason::Filtered, "the provider's filter stopped the reply");
+            }
             Some(Ending::Paused | Ending::Queued) => {
-                return refuse(Reason::CutOff, "the provider stopped before the turn was over");
+                return refuse(
+                    Reason::CutOff,
+                    "the provider stopped before the turn was over",
+                );
             }
             Some(Ending::Cut) if calls.is_empty() && policy.0.expect == Expect::ToolCall => {
-                return refuse(Reason::CutOff, "the reply was cut off before it had a tool call");
+                return refuse(
+                    Reason::CutOff,
+                    "the reply was cut off before it had a tool call",
+                );
             }
             _ if calls.is_empty() && policy.0.expect == Expect::ToolCall => {
-                return refuse(Reason::NoToolCall, "the request forces a tool call and the reply has none");
+                return refuse(
+                    Reason::NoToolCall,
+                    "the request forces a tool call and the reply has none",
+                );
             }
             _ => {}
         }
@@ -133,8 +173,14 @@ impl Gate {
         Ok(())
     }
 
-    fn judge_answer(&mut self, position: usize, rules: Rules<'_>, finish: Finish) -> Result<(), Rejection> {
-        self.reply.leave_preamble(self.reply.choices[position].index);
+    fn judge_answer(
+        &mut self,
+        position: usize,
+        rules: Rules<'_>,
+        finish: Finish,
+    ) -> Result<(), Rejection> {
+        self.reply
+            .leave_preamble(self.reply.choices[position].index);
         let choice = &self.reply.choices[position];
         let (id, has_preamble) = (choice.text, choice.has_preamble);
         let text = &mut self.reply.texts[id];
@@ -148,13 +194,20 @@ impl Gate {
         }
         self.record(position, None, id, outcome);
         if finish == Finish::Length {
-            self.report.fixes.push(Fix { choice: position as u16, ..Fix::new(FixKind::FinishReason, length) });
+            self.report.fixes.push(Fix {
+                choice: position as u16,
+                ..Fix::new(FixKind::FinishReason, length)
+            });
         }
         Ok(())
     }
 
     /// `None` for a call that is fine without a look at its text.
-    fn judge_call(&mut self, call: usize, rules: Rules<'_>) -> Result<Option<Result<Answer, Rejection>>, Rejection> {
+    fn judge_call(
+        &mut self,
+        call: usize,
+        rules: Rules<'_>,
+    ) -> Result<Option<Result<Answer, Rejection>>, Rejection> {
         let call = &self.reply.calls[call];
         let text = &mut self.reply.texts[call.text];
         check_integrity(text)?;
@@ -162,29 +215,40 @@ impl Gate {
         if call.unfinished {
             Err(Reason::CutOff.because("the arguments of a tool call were to be continued"))
         } else if call.in_pairs && rules.schema.is_some() {
-            let unreadable = || Reason::Framing.because("a path in a tool call's arguments cannot be followed");
+            let unreadable =
+                || Reason::Framing.because("a path in a tool call's arguments cannot be followed");
             judge_alone(&pairs::assemble(&text.bytes).ok_or_else(unreadable)?).map(|()| None)
         } else if call.in_pairs || !call.takes_json {
             Ok(None)
         } else if matches!(text.bytes.trim_ascii(), b"" | b"null") {
             // A call without parameters.
-            Ok(judge_alone(b"{}").err().map(|rejection| Err(rejection.with_raw(&text.bytes))))
+            Ok(judge_alone(b"{}")
+                .err()
+                .map(|rejection| Err(rejection.with_raw(&text.bytes))))
         } else {
             Ok(Some(text.judge(rules, Finish::Unknown)))
         }
     }
 
-    fn record(&mut self, position: usize, call: Option<usize>, id: usize, outcome: Result<Answer, Rejection>) {
+    fn record(
+        &mut self,
+        position: usize,
+        call: Option<usize>,
+        id: usize,
+        outcome: Result<Answer, Rejection>,
+    ) {
         match outcome {
             Err(rejection) => self.failed_texts.push((id, rejection)),
             Ok(answer) if answer.fixes.is_empty() => {}
             Ok(mut answer) => {
                 let (choice, call) = (position as u16, call.map(|nth| nth as u16));
-                self.report.fixes.extend(mem::take(&mut answer.fixes).into_iter().map(|fix| Fix {
-                    choice,
-                    call,
-                    ..fix
-                }));
+                self.report
+                    .fixes
+                    .extend(mem::take(&mut answer.fixes).into_iter().map(|fix| Fix {
+                        choice,
+                        call,
+                        ..fix
+                    }));
                 self.reply.choices[position].healed = true;
                 self.reply.texts[id].healed = Some(answer);
             }
@@ -204,13 +268,25 @@ impl Gate {
     pub fn take_value(&mut self, value: &Value, must_fit: bool) -> Result<(), Rejection> {
         let (id, json) = (self.failed_texts[0].0, value.to_string().into_bytes());
         let call = self.reply.calls.iter().find(|call| call.text == id);
-        let rules = call.map_or(self.policy.0.answer_rules(), |call| self.policy.0.argument_rules(&call.name));
+        let rules = call.map_or(self.policy.0.answer_rules(), |call| {
+            self.policy.0.argument_rules(&call.name)
+        });
         let result = HookResult::of(&json, rules);
         if result.fits_schema || !must_fit {
             let owner = call.map(|call| call.choice);
-            let owns = |choice: &&mut super::reply::Choice| choice.text == id || Some(choice.index) == owner;
-            self.reply.choices.iter_mut().filter(owns).for_each(|choice| choice.healed = true);
-            self.reply.texts[id].healed = Some(Answer { span: 0..0, mended: Some(json), fixes: Vec::new() });
+            let owns = |choice: &&mut super::reply::Choice| {
+                choice.text == id || Some(choice.index) == owner
+            };
+            self.reply
+                .choices
+                .iter_mut()
+                .filter(owns)
+                .for_each(|choice| choice.healed = true);
+            self.reply.texts[id].healed = Some(Answer {
+                span: 0..0,
+                mended: Some(json),
+                fixes: Vec::new(),
+            });
             self.report.hook = Some(result);
             self.failed_texts.remove(0);
         }
@@ -221,7 +297,9 @@ impl Gate {
 /// Refuses a text that a client might not read as it was read here.
 fn check_integrity(text: &Text) -> Result<(), Rejection> {
     let detail = match text {
-        Text { contradicted: true, .. } => "a repeat of the text differs from its deltas",
+        Text {
+            contradicted: true, ..
+        } => "a repeat of the text differs from its deltas",
         _ if text.unescaper.lost_text() => "the text has half a surrogate pair",
         _ => return Ok(()),
     };

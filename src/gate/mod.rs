@@ -130,7 +130,11 @@ impl Gate {
             return self.push_body(bytes);
         }
         while !bytes.is_empty() {
-            let matched = if self.partial.is_empty() { self.match_event(bytes, found) } else { None };
+            let matched = if self.partial.is_empty() {
+                self.match_event(bytes, found)
+            } else {
+                None
+            };
             match matched.or_else(|| self.frame_event(bytes, found)) {
                 Some(length) => bytes = &bytes[length..],
                 None => return,
@@ -223,14 +227,20 @@ impl Gate {
     fn room(&self) -> usize {
         let limits = &self.policy.0.limits;
         let left = limits.held_bytes.saturating_sub(self.memory);
-        if self.shape == Shape::Body { left } else { left.min(limits.event_bytes) }
+        if self.shape == Shape::Body {
+            left
+        } else {
+            left.min(limits.event_bytes)
+        }
     }
 
     fn no_room(&self) -> Rejection {
         let limits = &self.policy.0.limits;
         if self.shape == Shape::Stream && self.room() == limits.event_bytes {
-            Reason::EventTooLarge
-                .because(format!("an event is larger than `Limits::event_bytes` ({})", limits.event_bytes))
+            Reason::EventTooLarge.because(format!(
+                "an event is larger than `Limits::event_bytes` ({})",
+                limits.event_bytes
+            ))
         } else {
             self.too_large()
         }
@@ -238,7 +248,9 @@ impl Gate {
 
     fn too_large(&self) -> Rejection {
         let limit = self.policy.0.limits.held_bytes;
-        Reason::TooLarge.because(format!("the response needs more memory than `Limits::held_bytes` ({limit})"))
+        Reason::TooLarge.because(format!(
+            "the response needs more memory than `Limits::held_bytes` ({limit})"
+        ))
     }
 
     /// Counts the memory that is kept alive, and fails if it passes the limit or the budget.
@@ -246,8 +258,16 @@ impl Gate {
         if self.tree.memory() > SCRATCH {
             self.tree = Tree::default();
         }
-        let waiting = if self.flowing { 0 } else { self.passed.capacity() };
-        self.memory = self.hold.memory() + self.text_memory + self.skeletons.memory + self.reply.overhead() + waiting;
+        let waiting = if self.flowing {
+            0
+        } else {
+            self.passed.capacity()
+        };
+        self.memory = self.hold.memory()
+            + self.text_memory
+            + self.skeletons.memory
+            + self.reply.overhead()
+            + waiting;
         self.report.bytes_held = self.report.bytes_held.max(self.memory);
         if self.memory > self.policy.0.limits.held_bytes {
             self.fail(self.too_large());
@@ -262,7 +282,11 @@ impl Gate {
         if self.failure.is_some() {
             return;
         }
-        let answer = self.reply.choices.first().map(|choice| &self.reply.texts[choice.text].bytes);
+        let answer = self
+            .reply
+            .choices
+            .first()
+            .map(|choice| &self.reply.texts[choice.text].bytes);
         self.failure = Some(match answer {
             Some(answer) if rejection.raw().is_empty() => rejection.with_raw(answer),
             _ => rejection,

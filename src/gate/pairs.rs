@@ -10,11 +10,16 @@ pub(super) fn assemble(pairs: &[u8]) -> Option<Vec<u8>> {
     let mut arguments = json!({});
     for batch in serde_json::Deserializer::from_slice(pairs).into_iter::<Vec<Value>>() {
         for pair in batch.ok()? {
-            let slot = follow(&mut arguments, pair["jsonPath"].as_str()?.strip_prefix('$')?)?;
+            let slot = follow(
+                &mut arguments,
+                pair["jsonPath"].as_str()?.strip_prefix('$')?,
+            )?;
             match (slot, &pair["stringValue"]) {
                 (Value::String(so_far), Value::String(more)) => so_far.push_str(more),
                 (slot, _) => {
-                    let given = ["stringValue", "numberValue", "boolValue"].iter().find_map(|key| pair.get(key));
+                    let given = ["stringValue", "numberValue", "boolValue"]
+                        .iter()
+                        .find_map(|key| pair.get(key));
                     *slot = given.cloned().unwrap_or_default();
                 }
             }
@@ -34,9 +39,16 @@ fn follow<'a>(mut value: &'a mut Value, mut path: &str) -> Option<&'a mut Value>
             [b'[', ..] => path[1..].split_once(']')?,
             _ => return None,
         };
-        let index = step.parse::<usize>().ok().filter(|_| matches!(path.as_bytes(), [b'[', b'0'..=b'9', ..]));
+        let index = step
+            .parse::<usize>()
+            .ok()
+            .filter(|_| matches!(path.as_bytes(), [b'[', b'0'..=b'9', ..]));
         if value.is_null() {
-            *value = if index.is_some() { json!([]) } else { json!({}) };
+            *value = if index.is_some() {
+                json!([])
+            } else {
+                json!({})
+            };
         }
         value = match (value, index) {
             (Value::Array(elements), Some(index)) => {

@@ -50,7 +50,10 @@ impl Gate {
     /// The bytes and the report of a response that was judged fit.
     pub fn release(mut self) -> (Release, Report) {
         self.complete_report();
-        let mut release = Release { left: self.report.bytes_read, ..Release::default() };
+        let mut release = Release {
+            left: self.report.bytes_read,
+            ..Release::default()
+        };
         if self.keep == Keep::Nothing {
             return (release, self.report);
         } else if self.shape == Shape::Body {
@@ -69,7 +72,8 @@ impl Gate {
             } else {
                 release._texts = self.reply.texts;
             }
-            (release.first, release.hold, release.skeletons) = (self.passed.into(), self.hold, self.skeletons.all);
+            (release.first, release.hold, release.skeletons) =
+                (self.passed.into(), self.hold, self.skeletons.all);
         }
         release._lease = self.lease;
         (release, self.report)
@@ -87,17 +91,32 @@ impl Release {
         if !self.first.is_empty() {
             return Some(mem::take(&mut self.first));
         }
-        let (mut out, size) = (Vec::new(), if mem::replace(&mut self.has_begun, true) { PIECE } else { FIRST_PIECE });
+        let (mut out, size) = (
+            Vec::new(),
+            if mem::replace(&mut self.has_begun, true) {
+                PIECE
+            } else {
+                FIRST_PIECE
+            },
+        );
         while out.len() < size {
-            let is_pending = self.healing.as_ref().is_some_and(|healing| !healing.pending.bytes.is_empty());
+            let is_pending = self
+                .healing
+                .as_ref()
+                .is_some_and(|healing| !healing.pending.bytes.is_empty());
             if !is_pending && self.page_at == self.page.len() {
-                let Some(page) = self.hold.pop_page() else { break };
+                let Some(page) = self.hold.pop_page() else {
+                    break;
+                };
                 (self.page, self.page_at) = (page, 0);
             }
             if out.capacity() == 0 {
                 out.reserve(self.left.min(size) + 1024);
             }
-            let mut records = Records { page: &self.page, at: self.page_at };
+            let mut records = Records {
+                page: &self.page,
+                at: self.page_at,
+            };
             match &mut self.healing {
                 None => replay(&mut records, &self.skeletons, &mut out, size),
                 Some(healing) => healing.rewrite(&mut records, &self.skeletons, &mut out, size),
@@ -121,7 +140,13 @@ fn replay(records: &mut Records<'_>, skeletons: &[Skeleton], out: &mut Vec<u8>, 
 }
 
 impl Healing {
-    fn rewrite(&mut self, records: &mut Records<'_>, skeletons: &[Skeleton], out: &mut Vec<u8>, size: usize) {
+    fn rewrite(
+        &mut self,
+        records: &mut Records<'_>,
+        skeletons: &[Skeleton],
+        out: &mut Vec<u8>,
+        size: usize,
+    ) {
         self.flush(out, size);
         while out.len() < size {
             match records.next() {
@@ -147,18 +172,32 @@ impl Healing {
     #[cold]
     fn template(&mut self, original: &Template) -> Option<Template> {
         let (sample, holes) = original.sample();
-        let mut edits = self.rewriter.event(&Event::parse(sample, false), &mut self.tree);
-        holes.enumerate().for_each(|(index, span)| edits.leave_gap(span, Mark::Hole(index)));
-        original.rewritten(edits.apply(sample)).filter(|_| !self.rewriter.is_particular)
+        let mut edits = self
+            .rewriter
+            .event(&Event::parse(sample, false), &mut self.tree);
+        holes
+            .enumerate()
+            .for_each(|(index, span)| edits.leave_gap(span, Mark::Hole(index)));
+        original
+            .rewritten(edits.apply(sample))
+            .filter(|_| !self.rewriter.is_particular)
     }
 
     fn event(&mut self, raw: &[u8], out: &mut Vec<u8>, size: usize) {
         let event = Event::parse(raw, mem::take(&mut self.is_first_event));
         let joined = event.on_one_line(raw);
         let source = joined.as_deref().unwrap_or(raw);
-        let event = if joined.is_some() { Event::parse(source, false) } else { event };
+        let event = if joined.is_some() {
+            Event::parse(source, false)
+        } else {
+            event
+        };
         let edits = self.rewriter.event(&event, &mut self.tree);
-        let ending = if event.data.is_some() && !edits.drop_event { missing_blank_line(raw) } else { b"" };
+        let ending = if event.data.is_some() && !edits.drop_event {
+            missing_blank_line(raw)
+        } else {
+            b""
+        };
         if edits.is_empty() {
             out.extend_from_slice(raw);
             out.extend_from_slice(ending);
@@ -177,7 +216,9 @@ impl Healing {
             let rest = &self.rewriter.text(id)[*text_sent..];
             let room = size.saturating_sub(out.len());
             // A piece does not end inside a character.
-            let end = (room..rest.len()).find(|&at| rest[at] & 0xc0 != 0x80).unwrap_or(rest.len());
+            let end = (room..rest.len())
+                .find(|&at| rest[at] & 0xc0 != 0x80)
+                .unwrap_or(rest.len());
             escape_into(&rest[..end], out);
             if end < rest.len() {
                 *text_sent += end;

@@ -94,20 +94,38 @@ impl Reply {
         match fact {
             Fact::About(_) | Fact::Listed { .. } | Fact::Stale { .. } | Fact::CutMark { .. } => {}
             Fact::Number { node, .. } => drop(node.raw()),
-            Fact::Answer { form: Form::Mirror | Form::Echo, .. } | Fact::Arguments { form: Form::Mirror, .. } => {}
+            Fact::Answer {
+                form: Form::Mirror | Form::Echo,
+                ..
+            }
+            | Fact::Arguments {
+                form: Form::Mirror, ..
+            } => {}
             Fact::Usage(node) => heard.usage = Some(node),
             Fact::Progress(node) => heard.note(node, None),
             _ if self.parts() > MAX_PARTS => {
-                heard.fail(Reason::TooLarge.because("the response has over 4,096 choices, blocks and tool calls"));
+                heard.fail(
+                    Reason::TooLarge
+                        .because("the response has over 4,096 choices, blocks and tool calls"),
+                );
             }
             Fact::Vacancy { choice, .. } => self.choice(choice).has_vacancy = true,
             Fact::Answer { place, node, form } => self.answer(place, node, form, heard),
             Fact::Arguments { place, node, form } => self.arguments(place, node, form, heard),
-            Fact::Call { place, id, name, holder } => {
+            Fact::Call {
+                place,
+                id,
+                name,
+                holder,
+            } => {
                 let (call, is_new) = self.call_index.mention(place, id, name);
                 if is_new {
                     self.choice(place.choice);
-                    self.calls.push(Call { choice: place.choice, text: self.texts.len(), ..Call::default() });
+                    self.calls.push(Call {
+                        choice: place.choice,
+                        text: self.texts.len(),
+                        ..Call::default()
+                    });
                     self.texts.push(Text::default());
                     self.name_bytes += id.map_or(0, |id| id.span().len());
                     (heard.is_unique, heard.reshaped) = (true, true);
@@ -133,18 +151,33 @@ impl Reply {
                     self.messages.push(item);
                 }
                 // The phase may be told only when the message is done.
-                let is_current = self.choice(place.choice).current.is_some_and(|current| current.item == item);
+                let is_current = self
+                    .choice(place.choice)
+                    .current
+                    .is_some_and(|current| current.item == item);
                 if commentary && self.commentary.insert(item) && is_current {
                     self.restart(place.choice);
                     heard.reshaped = true;
                 }
             }
-            Fact::ServerTool { place } if self.server_tools.insert(place.item) || place.item == Item::Unnumbered => {
+            Fact::ServerTool { place }
+                if self.server_tools.insert(place.item) || place.item == Item::Unnumbered =>
+            {
                 self.choice(place.choice).after_server_tool = true;
                 heard.reshaped = true;
             }
-            Fact::ArgumentPairs { place, pairs, continues } => {
-                let Some(call) = self.call_index.find(place).map(|call| &mut self.calls[call]) else { return };
+            Fact::ArgumentPairs {
+                place,
+                pairs,
+                continues,
+            } => {
+                let Some(call) = self
+                    .call_index
+                    .find(place)
+                    .map(|call| &mut self.calls[call])
+                else {
+                    return;
+                };
                 call.unfinished = continues;
                 if pairs.exists() {
                     call.in_pairs = true;
@@ -153,7 +186,11 @@ impl Reply {
                 }
             }
             Fact::Refusal { choice } => self.choice(choice).refused = true,
-            Fact::Finish { choice, ending, reason } => self.finish(choice, ending, reason, heard),
+            Fact::Finish {
+                choice,
+                ending,
+                reason,
+            } => self.finish(choice, ending, reason, heard),
             Fact::Error(error) => heard.failure = Some(error_event(Some(error))),
             Fact::End => (self.terminated, heard.reshaped) = (true, true),
             _ => {}
@@ -172,7 +209,14 @@ impl Reply {
     #[inline]
     pub fn choice(&mut self, index: u64) -> &mut Choice {
         let position = self.position(index).unwrap_or_else(|position| {
-            self.choices.insert(position, Choice { index, text: self.texts.len(), ..Choice::default() });
+            self.choices.insert(
+                position,
+                Choice {
+                    index,
+                    text: self.texts.len(),
+                    ..Choice::default()
+                },
+            );
             self.texts.reserve_exact(usize::from(self.texts.is_empty()));
             self.texts.push(Text::default());
             position
@@ -182,38 +226,63 @@ impl Reply {
 
     #[inline]
     pub fn position(&self, index: u64) -> Result<usize, usize> {
-        self.choices.binary_search_by_key(&index, |choice| choice.index)
+        self.choices
+            .binary_search_by_key(&index, |choice| choice.index)
     }
 
     /// The item as the stream knew it.
     #[inline]
     pub fn item(&self, item: Item) -> Item {
-        if let Item::NthMessage(nth) = item { self.messages.get(nth).copied().unwrap_or(item) } else { item }
+        if let Item::NthMessage(nth) = item {
+            self.messages.get(nth).copied().unwrap_or(item)
+        } else {
+            item
+        }
     }
 
     #[inline]
     fn answer<'a>(&mut self, place: Place, node: Node<'a>, form: Form, heard: &mut Heard<'a>) {
-        let place = Place { item: self.item(place.item), ..place };
+        let place = Place {
+            item: self.item(place.item),
+            ..place
+        };
         heard.is_unique |= form != Form::Delta;
         let is_aside = self.ignores_answers || self.commentary.contains(&place.item);
         let choice = self.choice(place.choice);
-        let (id, continues) = (choice.text, choice.current == Some(place) && !choice.after_server_tool);
+        let (id, continues) = (
+            choice.text,
+            choice.current == Some(place) && !choice.after_server_tool,
+        );
         if !node.has_text() || is_aside {
             choice.has_preamble |= node.has_text();
             heard.note(node, None);
             if place.part.is_some() && !continues {
-                self.blocks.entry(place).or_insert(Block { start: 0, end: Some(0), restarts: 0 });
+                self.blocks.entry(place).or_insert(Block {
+                    start: 0,
+                    end: Some(0),
+                    restarts: 0,
+                });
             }
             return;
         }
-        if form == Form::Whole && self.blocks.get(&place).is_some_and(|block| block.end != Some(block.start)) {
+        if form == Form::Whole
+            && self
+                .blocks
+                .get(&place)
+                .is_some_and(|block| block.end != Some(block.start))
+        {
             if let Some(span) = self.span(place) {
                 self.texts[id].compare(span, node);
             }
             return;
         }
         // A client that joins the deltas would miss a part that came only in a repeat.
-        if self.choice(place.choice).form.replace(form).is_some_and(|earlier| earlier != form) {
+        if self
+            .choice(place.choice)
+            .form
+            .replace(form)
+            .is_some_and(|earlier| earlier != form)
+        {
             heard.fail(Reason::Framing.because("a part of the answer has no deltas"));
         }
         if !continues {
@@ -230,12 +299,20 @@ impl Reply {
             heard.fail(Reason::Framing.because("the text blocks of one answer are out of order"));
         }
         let choice = self.choice(place.choice);
-        let (id, restarts, previous) = (choice.text, choice.restarts, choice.current.replace(place));
+        let (id, restarts, previous) =
+            (choice.text, choice.restarts, choice.current.replace(place));
         let start = self.texts[id].bytes.len();
         if let Some(previous) = previous.and_then(|previous| self.blocks.get_mut(&previous)) {
             previous.end = Some(start);
         }
-        self.blocks.insert(place, Block { start, end: None, restarts });
+        self.blocks.insert(
+            place,
+            Block {
+                start,
+                end: None,
+                restarts,
+            },
+        );
     }
 
     /// Makes the answer so far a preamble, if a server tool has run since.
@@ -257,14 +334,21 @@ impl Reply {
 
     /// Where a block's text is in its answer, unless it is a preamble.
     pub fn span(&self, place: Place) -> Option<Range<usize>> {
-        let (block, choice) = (self.blocks.get(&place)?, &self.choices[self.position(place.choice).ok()?]);
+        let (block, choice) = (
+            self.blocks.get(&place)?,
+            &self.choices[self.position(place.choice).ok()?],
+        );
         (block.restarts == choice.restarts)
             .then(|| block.start..block.end.unwrap_or(self.texts[choice.text].bytes.len()))
     }
 
     #[inline]
     fn arguments<'a>(&mut self, place: Place, node: Node<'a>, form: Form, heard: &mut Heard<'a>) {
-        let Some(call) = self.call_index.find(place).map(|call| &mut self.calls[call]) else {
+        let Some(call) = self
+            .call_index
+            .find(place)
+            .map(|call| &mut self.calls[call])
+        else {
             return heard.note(node, None);
         };
         call.has_node |= node.is_string() || form == Form::Value;
@@ -292,20 +376,29 @@ impl Reply {
 
     fn finish(&mut self, index: u64, ending: Ending, reason: Node<'_>, heard: &mut Heard<'_>) {
         let id = self.choice(index).text;
-        let (length, passes) = (self.texts[id].bytes.len(), self.ignores_answers && self.calls.is_empty());
+        let (length, passes) = (
+            self.texts[id].bytes.len(),
+            self.ignores_answers && self.calls.is_empty(),
+        );
         let choice = self.choice(index);
         // A later, milder reason does not undo a cut-off.
-        if choice.ending.is_none_or(|(earlier, _)| !matches!(earlier, Ending::Cut | Ending::Filtered)) {
+        if choice
+            .ending
+            .is_none_or(|(earlier, _)| !matches!(earlier, Ending::Cut | Ending::Filtered))
+        {
             (choice.ending, choice.reason) = (Some((ending, length)), token(reason));
         }
-        let named = |what: &str| format!("{what} ({})", choice.reason.as_deref().unwrap_or("no reason given"));
+        let named = |what: &str| {
+            format!(
+                "{what} ({})",
+                choice.reason.as_deref().unwrap_or("no reason given")
+            )
+        };
         match ending {
-            Ending::Filtered if !passes => {
-                heard.fail(Reason::Filtered.because(named("the provider's filter stopped the reply")))
-            }
-            Ending::ModelFailed => {
-                heard.fail(Reason::GenerationFailed.because(named("the model's output was unusable")))
-            }
+            Ending::Filtered if !passes => heard
+                .fail(Reason::Filtered.because(named("the provider's filter stopped the reply"))),
+            Ending::ModelFailed => heard
+                .fail(Reason::GenerationFailed.because(named("the model's output was unusable"))),
             Ending::ProviderFailed => {
                 heard.fail(Reason::ErrorEvent.because(named("the provider gave up on the reply")))
             }
@@ -335,15 +428,28 @@ impl<'a> Heard<'a> {
 
 /// The provider's message may quote the prompt or a key, so only its code is kept.
 pub(super) fn error_event(error: Option<Node<'_>>) -> Rejection {
-    let code = error.and_then(|error| error.pick(["status", "code", "type"]).into_iter().find_map(token));
-    Reason::ErrorEvent
-        .because(format!("the provider reported an error ({})", code.as_deref().unwrap_or("no code given")))
+    let code = error.and_then(|error| {
+        error
+            .pick(["status", "code", "type"])
+            .into_iter()
+            .find_map(token)
+    });
+    Reason::ErrorEvent.because(format!(
+        "the provider reported an error ({})",
+        code.as_deref().unwrap_or("no code given")
+    ))
 }
 
 /// A short identifier or number, which is safe to put in a log or a header.
 fn token(node: Node<'_>) -> Option<Box<str>> {
-    let token = if node.as_u64().is_some() { node.raw().into() } else { node.text() };
-    let is_safe =
-        (1..=40).contains(&token.len()) && token.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+    let token = if node.as_u64().is_some() {
+        node.raw().into()
+    } else {
+        node.text()
+    };
+    let is_safe = (1..=40).contains(&token.len())
+        && token
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
     is_safe.then(|| crate::json::to_string(&token).into())
 }

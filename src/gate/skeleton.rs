@@ -54,19 +54,44 @@ impl Template {
 
     /// The template that rewrites each event as the sample was rewritten, unless that took a healed text.
     pub fn rewritten(&self, rewritten: Rewritten) -> Option<Self> {
-        let mut parts: Vec<_> = self.parts.iter().map(|_| Part { fixed: 0..0, hole: Hole::Dropped }).collect();
+        let mut parts: Vec<_> = self
+            .parts
+            .iter()
+            .map(|_| Part {
+                fixed: 0..0,
+                hole: Hole::Dropped,
+            })
+            .collect();
         let mut tail = 0;
         for (at, mark) in rewritten.marks {
             let Mark::Hole(index) = mark else { return None };
-            parts[index] = Part { fixed: std::mem::replace(&mut tail, at)..at, hole: self.parts[index].hole };
+            parts[index] = Part {
+                fixed: std::mem::replace(&mut tail, at)..at,
+                hole: self.parts[index].hole,
+            };
         }
-        Some(Self { bytes: rewritten.bytes, parts, tail })
+        Some(Self {
+            bytes: rewritten.bytes,
+            parts,
+            tail,
+        })
     }
 
     /// The event that it was learned from, and where its holes are in that.
     pub fn sample(&self) -> (&[u8], impl Iterator<Item = Range<usize>>) {
-        let ends = self.parts.iter().skip(1).map(|part| part.fixed.start).chain([self.tail]);
-        (&self.bytes, self.parts.iter().zip(ends).map(|(part, end)| part.fixed.end..end))
+        let ends = self
+            .parts
+            .iter()
+            .skip(1)
+            .map(|part| part.fixed.start)
+            .chain([self.tail]);
+        (
+            &self.bytes,
+            self.parts
+                .iter()
+                .zip(ends)
+                .map(|(part, end)| part.fixed.end..end),
+        )
     }
 }
 
@@ -123,7 +148,11 @@ impl Skeleton {
             };
             *span = start..at;
         }
-        (found.length, found.count, found.escaped) = (skip_fixed(input, at, &bytes[*tail..])?, parts.len(), escaped);
+        (found.length, found.count, found.escaped) = (
+            skip_fixed(input, at, &bytes[*tail..])?,
+            parts.len(),
+            escaped,
+        );
         Some(())
     }
 }
@@ -143,7 +172,9 @@ fn unplain_string_end(input: &[u8], mut at: usize) -> Option<usize> {
         return Some(at);
     }
     let (end, _) = string_end(input, at)?;
-    simdutf8::basic::from_utf8(&input[at..end]).is_ok().then_some(end)
+    simdutf8::basic::from_utf8(&input[at..end])
+        .is_ok()
+        .then_some(end)
 }
 
 /// A fully parsed event that only added text.
@@ -171,7 +202,10 @@ impl Skeletons {
     #[inline(always)]
     pub fn find(&mut self, input: &[u8], found: &mut Match) -> Option<usize> {
         let &latest = self.active.first()?;
-        let id = self.all[latest].matches(input, found).map(|()| latest).or_else(|| self.find_older(input, found))?;
+        let id = self.all[latest]
+            .matches(input, found)
+            .map(|()| latest)
+            .or_else(|| self.find_older(input, found))?;
         self.hits += 1;
         Some(id)
     }
@@ -181,7 +215,8 @@ impl Skeletons {
         if self.misses > 32 + 4 * self.hits {
             return None;
         }
-        let rank = (1..self.active.len()).find(|&rank| self.all[self.active[rank]].matches(input, found).is_some())?;
+        let rank = (1..self.active.len())
+            .find(|&rank| self.all[self.active[rank]].matches(input, found).is_some())?;
         self.active[..=rank].rotate_right(1);
         Some(self.active[0])
     }
@@ -199,7 +234,9 @@ impl Skeletons {
         if !is_usable || self.all.len() >= 2 * MAX_ACTIVE + self.hits / 4 + self.misses / 128 {
             return;
         }
-        let Some(skeleton) = self.generalise(&sample) else { return };
+        let Some(skeleton) = self.generalise(&sample) else {
+            return;
+        };
         self.memory += 2 * size_of::<Skeleton>()
             + sample.event.len()
             + skeleton.template.parts.capacity() * size_of::<Part>()
@@ -210,13 +247,24 @@ impl Skeletons {
     }
 
     fn generalise(&self, sample: &Sample<'_>) -> Option<Skeleton> {
-        let Sample { event, root, base, .. } = *sample;
+        let Sample {
+            event, root, base, ..
+        } = *sample;
         let count = root.leaves().count();
         // Retired skeletons know what varies too.
-        let similar = self.all.iter().rev().take(MAX_ACTIVE).find(|known| known.leaves.len() == count);
-        let (mut parts, mut leaves, mut tail, mut news) = (Vec::with_capacity(4), Vec::with_capacity(count), 0, 0);
+        let similar = self
+            .all
+            .iter()
+            .rev()
+            .take(MAX_ACTIVE)
+            .find(|known| known.leaves.len() == count);
+        let (mut parts, mut leaves, mut tail, mut news) =
+            (Vec::with_capacity(4), Vec::with_capacity(count), 0, 0);
         let mut add_hole = |span: Range<usize>, hole| {
-            parts.push(Part { fixed: std::mem::replace(&mut tail, span.end)..span.start, hole });
+            parts.push(Part {
+                fixed: std::mem::replace(&mut tail, span.end)..span.start,
+                hole,
+            });
             parts.len() - 1
         };
         for (index, leaf) in root.leaves().enumerate() {
@@ -228,22 +276,42 @@ impl Skeletons {
             let is_news = leaf.span() == sample.news.span();
             let is_hole = is_news || (varies && !leaf.was_read());
             if is_hole {
-                let hole =
-                    add_hole(span.clone(), if leaf.kind() == Kind::String { Hole::String } else { Hole::Number });
+                let hole = add_hole(
+                    span.clone(),
+                    if leaf.kind() == Kind::String {
+                        Hole::String
+                    } else {
+                        Hole::Number
+                    },
+                );
                 news = if is_news { hole } else { news };
             }
             leaves.push((span, is_hole));
         }
         // Anthropic pads each event with spaces before its last brace.
         let closer = base + root.span().end - 1;
-        let spaces = event[..closer].iter().rev().take_while(|&&byte| byte == b' ').count();
+        let spaces = event[..closer]
+            .iter()
+            .rev()
+            .take_while(|&&byte| byte == b' ')
+            .count();
         if spaces > 0
-            || similar.is_some_and(|known| known.template.parts.last().is_some_and(|last| last.hole == Hole::Spaces))
+            || similar.is_some_and(|known| {
+                known
+                    .template
+                    .parts
+                    .last()
+                    .is_some_and(|last| last.hole == Hole::Spaces)
+            })
         {
             add_hole(closer - spaces..closer, Hole::Spaces);
         }
         (parts.len() <= MAX_HOLES && !sample.news.was_read()).then(|| Skeleton {
-            template: Template { bytes: event.to_vec(), parts, tail },
+            template: Template {
+                bytes: event.to_vec(),
+                parts,
+                tail,
+            },
             news,
             text: sample.text,
             has_usage: sample.has_usage,

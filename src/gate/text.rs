@@ -44,30 +44,56 @@ impl Text {
     pub fn compare(&mut self, span: Range<usize>, repeat: Node<'_>) {
         let (ours, theirs) = (&self.bytes[span], repeat.text());
         let (mut a, mut b) = (Tree::default(), Tree::default());
-        let mut same_value = || Some(a.parse(ours, usize::MAX).ok()?.same_value(b.parse(&theirs, usize::MAX).ok()?));
+        let mut same_value = || {
+            Some(
+                a.parse(ours, usize::MAX)
+                    .ok()?
+                    .same_value(b.parse(&theirs, usize::MAX).ok()?),
+            )
+        };
         self.contradicted |= *ours != *theirs && same_value() != Some(true);
     }
 
     pub fn restart(&mut self) {
-        *self = Self { accounted: self.accounted, ..Self::default() };
+        *self = Self {
+            accounted: self.accounted,
+            ..Self::default()
+        };
     }
 
     /// Scans what is new, and applies the limits on it. Returns whether the model is looping on white space.
-    pub fn inspect(&mut self, rules: Rules<'_>, limits: &Limits, is_answer: bool) -> Result<bool, Rejection> {
+    pub fn inspect(
+        &mut self,
+        rules: Rules<'_>,
+        limits: &Limits,
+        is_answer: bool,
+    ) -> Result<bool, Rejection> {
         let length = self.bytes.len();
-        self.tracker.advance(&self.bytes, rules).map_err(|fault| Rejection::from(fault).with_raw(&self.bytes))?;
+        self.tracker
+            .advance(&self.bytes, rules)
+            .map_err(|fault| Rejection::from(fault).with_raw(&self.bytes))?;
 
         let new = &self.bytes[std::mem::replace(&mut self.inspected, length)..];
         let spaces = new.iter().rev().take_while(|&&byte| is_space(byte)).count();
-        self.trailing_space = spaces + if spaces == new.len() { self.trailing_space } else { 0 };
+        self.trailing_space = spaces
+            + if spaces == new.len() {
+                self.trailing_space
+            } else {
+                0
+            };
         let mut step = SCAN_STEP.min(limits.whitespace_run.saturating_sub(self.trailing_space));
 
-        if let Some(budget) = limits.prose_bytes.filter(|_| is_answer && !self.value_begun) {
+        if let Some(budget) = limits
+            .prose_bytes
+            .filter(|_| is_answer && !self.value_begun)
+        {
             let glance = self.tracker.glance(&self.bytes, rules);
             self.value_begun = glance.value.is_some();
             if !self.value_begun && glance.prose >= budget {
-                let fault =
-                    Reason::ProseBudget.at(length, "the model wrote `Limits::prose_bytes` without starting a value");
+                let fault = Reason::ProseBudget.at(
+                    length,
+                    "the model wrote `Limits::prose_bytes` without starting a value",
+                );
                 return Err(Rejection::from(fault).with_raw(&self.bytes));
             }
             step = step.min(budget.saturating_sub(glance.prose));

@@ -46,19 +46,28 @@ impl<B: Body<Data = Bytes>> Body for HealBody<B> {
     type Data = Bytes;
     type Error = Failover<B::Error>;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
         match &mut self.0 {
             Source::Healing(stream) => stream.poll_next_unpin(cx).map_ok(Frame::data),
-            Source::Untouched(body) => {
-                body.as_mut().poll_frame(cx).map_err(|error| Failover::new(Reason::broken_connection(), Some(error)))
-            }
-            Source::Error(body) => Pin::new(body).poll_frame(cx).map_err(|never| match never {}),
+            Source::Untouched(body) => body
+                .as_mut()
+                .poll_frame(cx)
+                .map_err(|error| Failover::new(Reason::broken_connection(), Some(error))),
+            Source::Error(body) => Pin::new(body)
+                .poll_frame(cx)
+                .map_err(|never| match never {}),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match &self.0 {
-            Source::Healing(stream) => stream.exact_length().map(SizeHint::with_exact).unwrap_or_default(),
+            Source::Healing(stream) => stream
+                .exact_length()
+                .map(SizeHint::with_exact)
+                .unwrap_or_default(),
             Source::Untouched(body) => body.size_hint(),
             Source::Error(body) => body.size_hint(),
         }

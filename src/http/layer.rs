@@ -37,12 +37,18 @@ pub struct HealLayer {
 impl HealLayer {
     /// `policy` is what [`Policy::for_request`] starts from.
     pub fn new(policy: Policy) -> Self {
-        Self { policy, request_bytes: 32 << 20 }
+        Self {
+            policy,
+            request_bytes: 32 << 20,
+        }
     }
 
     /// Sets the largest request that is read; a larger one gets a 413. 32 MiB by default.
     pub fn with_request_bytes(self, request_bytes: usize) -> Self {
-        Self { request_bytes, ..self }
+        Self {
+            request_bytes,
+            ..self
+        }
     }
 }
 
@@ -50,7 +56,10 @@ impl<S> Layer<S> for HealLayer {
     type Service = HealService<S>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        HealService { inner, layer: self.clone() }
+        HealService {
+            inner,
+            layer: self.clone(),
+        }
     }
 }
 
@@ -64,7 +73,10 @@ pub struct HealService<S> {
 impl<S, In, Out> Service<Request<In>> for HealService<S>
 where
     S: Service<Request<In>, Response = Response<Out>, Future: Send> + Clone + Send + 'static,
-    In: Body<Data: Send, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + From<Bytes> + Send + 'static,
+    In: Body<Data: Send, Error: Into<Box<dyn std::error::Error + Send + Sync>>>
+        + From<Bytes>
+        + Send
+        + 'static,
     Out: Body<Data = Bytes, Error: Send> + Send,
 {
     type Response = Response<HealBody<Out>>;
@@ -80,17 +92,27 @@ where
         let fresh = self.clone();
         let Self { mut inner, layer } = std::mem::replace(self, fresh);
         Box::pin(async move {
-            let dialect = Dialect::of_path(request.uri().path()).filter(|_| request.method() == Method::POST);
-            let Some(dialect) = dialect else { return Ok(inner.call(request).await?.map(HealBody::untouched)) };
+            let dialect =
+                Dialect::of_path(request.uri().path()).filter(|_| request.method() == Method::POST);
+            let Some(dialect) = dialect else {
+                return Ok(inner.call(request).await?.map(HealBody::untouched));
+            };
 
             let (mut head, body) = request.into_parts();
             let body = match Limited::new(body, layer.request_bytes).collect().await {
                 Ok(body) => body.to_bytes(),
                 Err(cause) if cause.is::<LengthLimitError>() => {
-                    let message = format!("the request is larger than {} bytes", layer.request_bytes);
+                    let message =
+                        format!("the request is larger than {} bytes", layer.request_bytes);
                     return Ok(error(dialect, StatusCode::PAYLOAD_TOO_LARGE, &message));
                 }
-                Err(_) => return Ok(error(dialect, StatusCode::BAD_REQUEST, "the request could not be read")),
+                Err(_) => {
+                    return Ok(error(
+                        dialect,
+                        StatusCode::BAD_REQUEST,
+                        "the request could not be read",
+                    ));
+                }
             };
             let policy = match layer.policy.for_request(dialect, &body) {
                 Ok(policy) => policy,
@@ -98,25 +120,43 @@ where
                     tracing::warn!(%dialect, %cause, "the response is not observed");
                     None
                 }
-                Err(cause) => return Ok(error(dialect, StatusCode::BAD_REQUEST, &cause.to_string())),
+                Err(cause) => {
+                    return Ok(error(dialect, StatusCode::BAD_REQUEST, &cause.to_string()));
+                }
             };
             if policy.is_some() {
-                head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+                head.headers
+                    .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             }
             let response = inner.call(Request::from_parts(head, body.into())).await?;
-            let Some(policy) = policy else { return Ok(response.map(HealBody::untouched)) };
-            Ok(heal_response(response, dialect, &policy).await.unwrap_or_else(|failover| {
-                let mut response = error(dialect, StatusCode::BAD_GATEWAY, &failover.to_string());
-                response.extensions_mut().insert(failover.rejection().clone());
-                response
-            }))
+            let Some(policy) = policy else {
+                return Ok(response.map(HealBody::untouched));
+            };
+            Ok(heal_response(response, dialect, &policy)
+                .await
+                .unwrap_or_else(|failover| {
+                    let mut response =
+                        error(dialect, StatusCode::BAD_GATEWAY, &failover.to_string());
+                    response
+                        .extensions_mut()
+                        .insert(failover.rejection().clone());
+                    response
+                }))
         })
     }
 }
 
-fn error<B: Body<Data = Bytes>>(dialect: Dialect, status: StatusCode, message: &str) -> Response<HealBody<B>> {
-    let mut response = Response::new(HealBody::error(dialect.error_body(status.as_u16(), message)));
+fn error<B: Body<Data = Bytes>>(
+    dialect: Dialect,
+    status: StatusCode,
+    message: &str,
+) -> Response<HealBody<B>> {
+    let mut response = Response::new(HealBody::error(
+        dialect.error_body(status.as_u16(), message),
+    ));
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }

@@ -44,34 +44,62 @@ pub async fn heal_response<B: Body<Data = Bytes>>(
     }
     let (mut head, body) = response.into_parts();
     let upstream = BodyDataStream::new(body);
-    let healing = if is_stream(&head.headers) { HealExt::heal } else { HealExt::heal_body };
+    let healing = if is_stream(&head.headers) {
+        HealExt::heal
+    } else {
+        HealExt::heal_body
+    };
     let healing = healing(upstream, dialect, policy);
     if policy.0.observe_only.is_some() {
         return Ok(Response::from_parts(head, healing.into()));
     }
-    if head.headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-        return Err(Reason::WrongDialect.because("the response is compressed, and must be decompressed first").into());
+    if head
+        .headers
+        .get(CONTENT_ENCODING)
+        .is_some_and(|encoding| encoding != "identity")
+    {
+        return Err(Reason::WrongDialect
+            .because("the response is compressed, and must be decompressed first")
+            .into());
     }
 
     let healed = healing.verdict().await?;
     if healed.report().verdict != Verdict::Clean {
-        for stale in [CONTENT_LENGTH.as_str(), ETAG.as_str(), "content-md5", "content-digest", "repr-digest"] {
+        for stale in [
+            CONTENT_LENGTH.as_str(),
+            ETAG.as_str(),
+            "content-md5",
+            "content-digest",
+            "repr-digest",
+        ] {
             head.headers.remove(stale);
         }
-        head.headers.extend(healed.exact_length().map(|length| (CONTENT_LENGTH, length.into())));
+        head.headers.extend(
+            healed
+                .exact_length()
+                .map(|length| (CONTENT_LENGTH, length.into())),
+        );
     }
     head.extensions.insert(healed.report().clone());
     Ok(Response::from_parts(head, healed.into()))
 }
 
 fn is_stream(headers: &HeaderMap) -> bool {
-    headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"))
+    headers.get(CONTENT_TYPE).is_some_and(|kind| {
+        kind.as_bytes()
+            .to_ascii_lowercase()
+            .starts_with(b"text/event-stream")
+    })
 }
 
 impl<B: Body<Data = Bytes>> From<Response<B>> for Upstream<BodyDataStream<B>> {
     fn from(response: Response<B>) -> Self {
         let (head, body) = response.into_parts();
-        let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-        Self::new(head.status.as_u16(), BodyDataStream::new(body)).with_retry_after(retry_after.unwrap_or_default())
+        let retry_after = head
+            .headers
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok());
+        Self::new(head.status.as_u16(), BodyDataStream::new(body))
+            .with_retry_after(retry_after.unwrap_or_default())
     }
 }

@@ -8,8 +8,8 @@ mod tree;
 pub(crate) use scan::{Scan, Scanner};
 pub(crate) use simd::{find_any, find_in_string, find_unplain, skip_indent};
 pub(crate) use token::{
-    Unescaper, escape_end, escape_into, into_string, is_space, number_end, quoted, scalar_end, skip_space, string_end,
-    to_string, unicode_escape_end,
+    Unescaper, escape_end, escape_into, into_string, is_space, number_end, quoted, scalar_end,
+    skip_space, string_end, to_string, unicode_escape_end,
 };
 pub(crate) use tree::{Kind, Node, Tree, TreeError};
 

@@ -65,8 +65,20 @@ impl Scanner {
     #[inline]
     pub fn new(text: &[u8], start: usize) -> Self {
         // A Python dict or a bare key shows at once, and is not worth a stripe.
-        let outcome = if matches!(text[start..], [b'{', b'#'..=b'z', ..]) { Scan::Invalid } else { Scan::Unfinished };
-        Self { outcome, at: start, carry: Carry { after_separator: true, ..Carry::default() }, ..Self::default() }
+        let outcome = if matches!(text[start..], [b'{', b'#'..=b'z', ..]) {
+            Scan::Invalid
+        } else {
+            Scan::Unfinished
+        };
+        Self {
+            outcome,
+            at: start,
+            carry: Carry {
+                after_separator: true,
+                ..Carry::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// Scans what `text` has gained. Once it has `ended`, the last bytes are scanned too.
@@ -94,7 +106,9 @@ impl Scanner {
         let stripe = Stripe::at_start_of(text);
         let (class, carry) = (stripe.classes(simd), &mut self.carry);
 
-        let escaped = carry.escaping(class.backslash).next_byte(&mut carry.escaped);
+        let escaped = carry
+            .escaping(class.backslash)
+            .next_byte(&mut carry.escaped);
         let quote = class.quote & !escaped;
         let in_string = quote.parity(&mut carry.in_string);
 
@@ -102,7 +116,11 @@ impl Scanner {
         let (open, close) = (class.open & outside, class.close & outside);
         // Stopping here, where the value cannot have closed yet, gets a short reply to the mender a tenth sooner.
         let raw_controls = class.control & in_string;
-        if raw_controls.positions().next().is_some_and(|at| close.positions().next().is_none_or(|close| at < close)) {
+        if raw_controls
+            .positions()
+            .next()
+            .is_some_and(|at| close.positions().next().is_none_or(|close| at < close))
+        {
             return Scan::Invalid;
         }
         let (colon, comma) = (class.colon & outside, class.comma & outside);
@@ -112,7 +130,10 @@ impl Scanner {
         let (kind_changes, stop) = self.brackets(text, (open | close).positions(), max_depth);
         let rare_escapes = escaped & !(class.quote | class.backslash | class.letter_n);
         let words = scalar_start & !(class.digit | class.minus);
-        let bad_tokens = [self.bad_escape(whole_text, rare_escapes.positions()), bad_literal(text, words.positions())];
+        let bad_tokens = [
+            self.bad_escape(whole_text, rare_escapes.positions()),
+            bad_literal(text, words.positions()),
+        ];
 
         // Each token is judged by the one before it.
         let carry = &mut self.carry;
@@ -138,7 +159,10 @@ impl Scanner {
         if is_inside(errors.positions().next()) || bad_tokens.into_iter().any(is_inside) {
             return Scan::Invalid;
         }
-        for closer in (after_separator & close).positions().take_while(|&at| at <= last) {
+        for closer in (after_separator & close)
+            .positions()
+            .take_while(|&at| at <= last)
+        {
             let separator = whole_text[..self.at + closer].trim_ascii_end().len() - 1;
             if whole_text[separator] != b',' {
                 return Scan::Invalid;
@@ -190,8 +214,11 @@ impl Scanner {
             let at = self.at + letter - 1;
             // The second of a pair of surrogates was checked with the first.
             if at >= self.escape_end {
-                let end =
-                    if text.get(at + 1) == Some(&b'u') { unicode_escape_end(text, at) } else { escape_end(text, at) };
+                let end = if text.get(at + 1) == Some(&b'u') {
+                    unicode_escape_end(text, at)
+                } else {
+                    escape_end(text, at)
+                };
                 let Some(end) = end else { return Some(letter) };
                 self.escape_end = end;
             }
@@ -209,7 +236,8 @@ impl Carry {
             self.even_backslashes = false;
             return backslash;
         }
-        let even_runs = backslash.runs_from((backslash ^ repeated).even(), &mut self.even_backslashes);
+        let even_runs =
+            backslash.runs_from((backslash ^ repeated).even(), &mut self.even_backslashes);
         backslash ^ backslash.even() ^ even_runs
     }
 
@@ -225,7 +253,11 @@ impl Carry {
     ) -> Bits<S> {
         let start = start & (class.digit | class.minus);
         let number = scalar.runs_from(start, &mut self.in_number);
-        let (digit, dot, minus) = (class.digit & number, class.dot & number, start & class.minus);
+        let (digit, dot, minus) = (
+            class.digit & number,
+            class.dot & number,
+            start & class.minus,
+        );
 
         let first_digit = start | minus.next_byte(&mut self.leading_minus);
         let mut errors = (first_digit & class.zero).next_byte(&mut self.leading_zero) & digit;
@@ -234,7 +266,10 @@ impl Carry {
         let (mut needs_digit, other) = (minus | dot, number & !(digit | dot | minus));
         if !other.is_empty() || self.in_exponent {
             let [letter_e, plus] = stripe.exponent_classes(simd);
-            let (e, after_e) = (letter_e & number, (letter_e & number).next_byte(&mut self.exponent));
+            let (e, after_e) = (
+                letter_e & number,
+                (letter_e & number).next_byte(&mut self.exponent),
+            );
             let sign = (plus | class.minus) & after_e;
             errors = errors | (other & !(e | sign)) | (after_e & !(digit | sign));
             errors = errors | (e.next_outside(digit | sign, &mut self.in_exponent) & number);
@@ -249,7 +284,9 @@ impl Carry {
 fn bad_literal(text: &[u8], starts: impl Iterator<Item = usize>) -> Option<usize> {
     for at in starts {
         let is_false = text[at] == b'f';
-        let Some(&[a, b, c, d, next]) = text[at + usize::from(is_false)..].first_chunk() else { return Some(at) };
+        let Some(&[a, b, c, d, next]) = text[at + usize::from(is_false)..].first_chunk() else {
+            return Some(at);
+        };
         let is = |word: &[u8; 4]| u32::from_le_bytes([a, b, c, d]) == u32::from_le_bytes(*word);
         let is_known = (is_false & is(b"alse")) | (!is_false & (is(b"true") | is(b"null")));
         if !(is_known & ENDS_WORD[usize::from(next)]) {
@@ -276,7 +313,8 @@ mod tests {
 
     /// Where the first value ends, by `serde_json`, which reads a byte at a time.
     fn reference(text: &[u8]) -> Option<usize> {
-        let mut values = serde_json::Deserializer::from_slice(text).into_iter::<serde_json::Value>();
+        let mut values =
+            serde_json::Deserializer::from_slice(text).into_iter::<serde_json::Value>();
         values.next()?.ok().map(|_| values.byte_offset())
     }
 
@@ -303,16 +341,24 @@ mod tests {
             let mut text = String::new();
             value(&mut rng, 0, &mut text);
             // This moves each token over the edge of a stripe now and then.
-            let mut text = format!("[{}{text}]", " ".repeat(rng.choice([0, 440, 470, 490, 505]).unwrap())).into_bytes();
+            let mut text = format!(
+                "[{}{text}]",
+                " ".repeat(rng.choice([0, 440, 470, 490, 505]).unwrap())
+            )
+            .into_bytes();
             let first = text[1..].iter().position(|&byte| byte != b' ').unwrap();
-            let (at, byte) = (rng.usize(first + 1..text.len()), rng.choice(*b"{}[]:,\"\\ \n0.eE+-tux\x01").unwrap());
+            let (at, byte) = (
+                rng.usize(first + 1..text.len()),
+                rng.choice(*b"{}[]:,\"\\ \n0.eE+-tux\x01").unwrap(),
+            );
             match rng.u8(0..4) {
                 0 => text.insert(at, byte),
                 1 => text[at] = byte,
                 2 => drop(text.remove(at)),
                 _ => {}
             }
-            let out_of_range = |error: serde_json::Error| error.to_string().contains("out of range");
+            let out_of_range =
+                |error: serde_json::Error| error.to_string().contains("out of range");
             if str::from_utf8(&text).is_err()
                 || serde_json::from_slice::<serde_json::Value>(&text).is_err_and(out_of_range)
             {
@@ -322,9 +368,16 @@ mod tests {
                 let mut scanner = Scanner::new(&text, 0);
                 scanner.advance_at(level, &text[..at], false, 512);
                 scanner.advance_at(level, &text, true, 512);
-                let end = if let Scan::Complete(end) = scanner.outcome { Some(end) } else { None };
+                let end = if let Scan::Complete(end) = scanner.outcome {
+                    Some(end)
+                } else {
+                    None
+                };
                 let mut spaced = text.clone();
-                scanner.trailing_commas.iter().for_each(|&comma| spaced[comma] = b' ');
+                scanner
+                    .trailing_commas
+                    .iter()
+                    .for_each(|&comma| spaced[comma] = b' ');
                 assert!(scanner.trailing_commas.is_empty() || reference(&text).is_none());
                 assert_eq!(end, reference(&spaced), "{level:?} {}", text.escape_ascii());
             }
@@ -334,9 +387,14 @@ mod tests {
     #[test]
     fn kinds_are_remembered_beyond_64_levels() {
         let text = format!("{}0{}", r#"[[{"a":"#.repeat(100), "}]]".repeat(100));
-        let scan = |text: &str, depth| Scanner::new(text.as_bytes(), 0).advance(text.as_bytes(), true, depth);
+        let scan = |text: &str, depth| {
+            Scanner::new(text.as_bytes(), 0).advance(text.as_bytes(), true, depth)
+        };
         assert_eq!(scan(&text, 300), Scan::Complete(text.len()));
         assert_eq!(scan(&text, 299), Scan::TooDeep(695));
-        assert_eq!(scan(&format!("{}]]]", &text[..text.len() - 3]), 300), Scan::Invalid);
+        assert_eq!(
+            scan(&format!("{}]]]", &text[..text.len() - 3]), 300),
+            Scan::Invalid
+        );
     }
 }

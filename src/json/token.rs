@@ -46,7 +46,11 @@ pub(crate) fn scalar_end(text: &[u8], at: usize) -> Option<usize> {
 #[inline(always)]
 pub(crate) fn string_end(text: &[u8], at: usize) -> Option<(usize, bool)> {
     let at = find_in_string(text, at, b'"');
-    if *text.get(at)? == b'"' { Some((at, false)) } else { Some((escaped_string_end(text, at)?, true)) }
+    if *text.get(at)? == b'"' {
+        Some((at, false))
+    } else {
+        Some((escaped_string_end(text, at)?, true))
+    }
 }
 
 fn escaped_string_end(text: &[u8], mut at: usize) -> Option<usize> {
@@ -77,7 +81,9 @@ pub(crate) fn unicode_escape_end(text: &[u8], at: usize) -> Option<usize> {
 
 fn code_unit(text: &[u8], at: usize) -> Option<u16> {
     let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    digits.iter().try_fold(0, |unit, &digit| {
+        Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
+    })
 }
 
 /// What each one-letter escape stands for, or 0.
@@ -94,11 +100,19 @@ const UNESCAPED: [u8; 256] = {
 #[inline(always)]
 pub(crate) fn number_end(text: &[u8], at: usize) -> Option<usize> {
     let digits = |from: usize| {
-        let count = text.get(from..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = text
+            .get(from..)?
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         (count > 0).then_some(from + count)
     };
     let at = at + usize::from(text.get(at) == Some(&b'-'));
-    let mut end = if text.get(at) == Some(&b'0') { at + 1 } else { digits(at)? };
+    let mut end = if text.get(at) == Some(&b'0') {
+        at + 1
+    } else {
+        digits(at)?
+    };
     if text.get(end) == Some(&b'.') {
         end = digits(end + 1)?;
     }
@@ -130,7 +144,10 @@ impl Unescaper {
     /// Appends the text that `source[range]` stands for.
     #[inline]
     pub fn decode(&mut self, source: &[u8], range: std::ops::Range<usize>, out: &mut Vec<u8>) {
-        let (mut at, mut specials) = (range.start, Specials::of(&source[..source.len().min(range.end + 16)]));
+        let (mut at, mut specials) = (
+            range.start,
+            Specials::of(&source[..source.len().min(range.end + 16)]),
+        );
         while at < range.end {
             let stop = specials.next_from(at).min(range.end);
             if self.high.is_some() && (stop > at || source[stop + 1] != b'u') {
@@ -158,7 +175,9 @@ impl Unescaper {
         }
         for decoded in char::decode_utf16(self.high.take().into_iter().chain([unit])) {
             match decoded {
-                Ok(character) => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                Ok(character) => {
+                    out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes())
+                }
                 Err(_) => self.saw_half_pair = true,
             }
         }
@@ -189,7 +208,10 @@ pub(crate) fn quoted(text: &[u8]) -> String {
 }
 
 pub(crate) fn to_string(text: &[u8]) -> String {
-    simdutf8::basic::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).into_owned(), str::to_owned)
+    simdutf8::basic::from_utf8(text).map_or_else(
+        |_| String::from_utf8_lossy(text).into_owned(),
+        str::to_owned,
+    )
 }
 
 pub(crate) fn into_string(text: Vec<u8>) -> String {

@@ -48,7 +48,11 @@ impl Tree {
     }
 
     /// Parses `text`, which must be UTF-8, using about `max_memory` bytes at most.
-    pub fn parse<'a>(&'a mut self, text: &'a [u8], max_memory: usize) -> Result<Node<'a>, TreeError> {
+    pub fn parse<'a>(
+        &'a mut self,
+        text: &'a [u8],
+        max_memory: usize,
+    ) -> Result<Node<'a>, TreeError> {
         let max_entries = max_memory / size_of::<Entry>();
         if u32::try_from(text.len()).is_err() {
             return Err(TreeError::TooLarge);
@@ -64,13 +68,28 @@ impl Tree {
 
     /// The root of `text`, which must be what was parsed last.
     pub fn root<'a>(&'a self, text: &'a [u8]) -> Node<'a> {
-        Node { text, entries: &self.entries, index: 1 }
+        Node {
+            text,
+            entries: &self.entries,
+            index: 1,
+        }
     }
 
     #[inline(always)]
     fn push(&mut self, kind: Kind, span: Range<usize>, escaped: bool) -> usize {
-        let (start, end, next) = (span.start as u32, span.end as u32, self.entries.len() as u32 + 1);
-        self.entries.push(Entry { start, end, next, kind, escaped, read: Cell::new(false) });
+        let (start, end, next) = (
+            span.start as u32,
+            span.end as u32,
+            self.entries.len() as u32 + 1,
+        );
+        self.entries.push(Entry {
+            start,
+            end,
+            next,
+            kind,
+            escaped,
+            read: Cell::new(false),
+        });
         span.end
     }
 
@@ -104,7 +123,11 @@ impl Tree {
                 opener @ (b'{' | b'[') => {
                     let index = self.entries.len();
                     in_object = opener == b'{';
-                    at = self.push(if in_object { Kind::Object } else { Kind::Array }, at..at + 1, false);
+                    at = self.push(
+                        if in_object { Kind::Object } else { Kind::Array },
+                        at..at + 1,
+                        false,
+                    );
                     self.entries[index].next = std::mem::replace(&mut parent, index) as u32;
                     if peek(text, &mut at)? != opener + 2 {
                         continue;
@@ -113,7 +136,9 @@ impl Tree {
                 }
                 b'n' if text[at..].starts_with(b"null") => self.push(Kind::Null, at..at + 4, false),
                 b't' if text[at..].starts_with(b"true") => self.push(Kind::True, at..at + 4, false),
-                b'f' if text[at..].starts_with(b"false") => self.push(Kind::False, at..at + 5, false),
+                b'f' if text[at..].starts_with(b"false") => {
+                    self.push(Kind::False, at..at + 5, false)
+                }
                 _ => self.push(Kind::Number, at..number_end(text, at)?, false),
             };
             loop {
@@ -205,8 +230,14 @@ impl<'a> Node<'a> {
     pub fn text(self) -> Cow<'a, [u8]> {
         self.entry().read.set(true);
         match self.entry() {
-            Entry { kind: Kind::String, escaped: false, .. } => Cow::Borrowed(&self.text[self.contents()]),
-            Entry { kind: Kind::String, .. } => Cow::Owned(self.unescaped()),
+            Entry {
+                kind: Kind::String,
+                escaped: false,
+                ..
+            } => Cow::Borrowed(&self.text[self.contents()]),
+            Entry {
+                kind: Kind::String, ..
+            } => Cow::Owned(self.unescaped()),
             _ => Cow::Borrowed(&[]),
         }
     }
@@ -228,26 +259,35 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn as_u64(self) -> Option<u64> {
-        let digit =
-            |number: u64, &byte: &u8| number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?.into());
+        let digit = |number: u64, &byte: &u8| {
+            number
+                .checked_mul(10)?
+                .checked_add(char::from(byte).to_digit(10)?.into())
+        };
         (self.kind() == Kind::Number).then(|| self.raw().iter().try_fold(0, digit))?
     }
 
     /// The elements of an array; none for anything else.
     #[inline(always)]
     pub fn elements(self) -> impl Iterator<Item = Node<'a>> {
-        self.children(Kind::Array, 0).map(move |index| self.to(index))
+        self.children(Kind::Array, 0)
+            .map(move |index| self.to(index))
     }
 
     /// The keys and values of an object; none for anything else.
     #[inline(always)]
     pub fn members(self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
-        self.children(Kind::Object, 1).map(move |index| (self.to(index), self.to(index + 1)))
+        self.children(Kind::Object, 1)
+            .map(move |index| (self.to(index), self.to(index + 1)))
     }
 
     #[inline(always)]
     fn children(self, kind: Kind, keys: usize) -> impl Iterator<Item = usize> {
-        let end = if self.kind() == kind { self.entry().next as usize } else { 0 };
+        let end = if self.kind() == kind {
+            self.entry().next as usize
+        } else {
+            0
+        };
         let mut next = self.index + 1;
         std::iter::from_fn(move || {
             let index = next;
@@ -278,7 +318,8 @@ impl<'a> Node<'a> {
 
     /// Every string and number in it that is not a key, in order.
     pub fn leaves(self) -> impl Iterator<Item = Node<'a>> {
-        let is_key = move |node: &Node| self.text.get(skip_space(self.text, node.span().end)) == Some(&b':');
+        let is_key =
+            move |node: &Node| self.text.get(skip_space(self.text, node.span().end)) == Some(&b':');
         (self.index..self.entry().next as usize)
             .map(move |index| self.to(index))
             .filter(move |node| matches!(node.kind(), Kind::String | Kind::Number) && !is_key(node))
@@ -287,7 +328,10 @@ impl<'a> Node<'a> {
     /// Whether both are one value, apart from layout, escapes and the order of keys. Numbers must be spelled alike.
     pub fn same_value(self, other: Node<'_>) -> bool {
         fn sorted(object: Node<'_>) -> Vec<(Cow<'_, [u8]>, Node<'_>)> {
-            let mut members: Vec<_> = object.members().map(|(key, value)| (key.text(), value)).collect();
+            let mut members: Vec<_> = object
+                .members()
+                .map(|(key, value)| (key.text(), value))
+                .collect();
             members.sort_by(|a, b| a.0.cmp(&b.0));
             members
         }
@@ -301,7 +345,9 @@ impl<'a> Node<'a> {
                 (Kind::Object, Kind::Object) => {
                     let (a, b) = (sorted(a), sorted(b));
                     pairs.extend(a.iter().zip(&b).map(|(a, b)| (a.1, b.1)));
-                    a.iter().map(|member| &member.0).eq(b.iter().map(|member| &member.0))
+                    a.iter()
+                        .map(|member| &member.0)
+                        .eq(b.iter().map(|member| &member.0))
                 }
                 (Kind::String, Kind::String) => a.text() == b.text(),
                 _ => a.raw() == b.raw(),

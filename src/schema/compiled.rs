@@ -44,24 +44,43 @@ impl Weighter<Key, Arc<Compiled>> for BySourceLength {
 impl Compiled {
     pub fn new(schema: &Value) -> Result<Self, SchemaError> {
         let patterns = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_STEPS);
-        let options = jsonschema::options_for::<JsonText>().offline().with_pattern_options(patterns);
+        let options = jsonschema::options_for::<JsonText>()
+            .offline()
+            .with_pattern_options(patterns);
         let validator = options.build(schema).map_err(|error| match error.kind() {
             ValidationErrorKind::Referencing(_) => SchemaError::Reference,
-            _ => SchemaError::Invalid(format!("at `{}`, {}", error.instance_path(), error.masked())),
+            _ => SchemaError::Invalid(format!(
+                "at `{}`, {}",
+                error.instance_path(),
+                error.masked()
+            )),
         })?;
-        let properties = schema["properties"].as_object().filter(|properties| !properties.is_empty());
+        let properties = schema["properties"]
+            .as_object()
+            .filter(|properties| !properties.is_empty());
         let properties = properties.filter(|properties| !properties.contains_key("properties"));
         let properties = properties.map(|_| schema["properties"].to_string());
-        let mut compiled = Self { validator, root_types: Vec::new(), keys: BTreeSet::new(), properties };
+        let mut compiled = Self {
+            validator,
+            root_types: Vec::new(),
+            keys: BTreeSet::new(),
+            properties,
+        };
         compiled.outline(schema);
         Ok(compiled)
     }
 
     pub fn cached(source: &[u8], language: Language) -> Result<Arc<Self>, SchemaError> {
-        static CACHE: LazyLock<Cache<Key, Arc<Compiled>, BySourceLength>> =
-            LazyLock::new(|| Cache::with_weighter((CACHE_BYTES / LEAST_WEIGHT) as usize, CACHE_BYTES, BySourceLength));
+        static CACHE: LazyLock<Cache<Key, Arc<Compiled>, BySourceLength>> = LazyLock::new(|| {
+            Cache::with_weighter(
+                (CACHE_BYTES / LEAST_WEIGHT) as usize,
+                CACHE_BYTES,
+                BySourceLength,
+            )
+        });
         CACHE.get_or_insert_with(&(source.to_vec(), language), || {
-            let mut schema = serde_json::from_slice(source).map_err(|error| SchemaError::Invalid(error.to_string()))?;
+            let mut schema = serde_json::from_slice(source)
+                .map_err(|error| SchemaError::Invalid(error.to_string()))?;
             if language == Language::OpenApi {
                 openapi::convert(&mut schema);
             }
@@ -74,20 +93,34 @@ impl Compiled {
         let (mut pending, mut followed) = (vec![root], HashSet::new());
         while let Some(schema) = pending.pop() {
             let listed = |keyword| schema[keyword].as_array().into_iter().flatten();
-            let types = listed("type").chain([&schema["type"]]).filter_map(Value::as_str);
+            let types = listed("type")
+                .chain([&schema["type"]])
+                .filter_map(Value::as_str);
             self.root_types.extend(types.map(|name| match name {
                 "object" => &b"{"[..],
                 "array" => b"[",
                 "string" => b"\"",
                 _ => b"tfn-0123456789",
             }));
-            let named = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
-            self.keys
-                .extend(named.map(String::as_str).chain(listed("required").filter_map(Value::as_str)).map(Vec::from));
+            let named = schema["properties"]
+                .as_object()
+                .into_iter()
+                .flat_map(|properties| properties.keys());
+            self.keys.extend(
+                named
+                    .map(String::as_str)
+                    .chain(listed("required").filter_map(Value::as_str))
+                    .map(Vec::from),
+            );
             pending.extend(["allOf", "anyOf", "oneOf"].into_iter().flat_map(listed));
-            let pointer = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
-            pending
-                .extend(pointer.filter(|&pointer| followed.insert(pointer)).and_then(|pointer| root.pointer(pointer)));
+            let pointer = schema["$ref"]
+                .as_str()
+                .and_then(|reference| reference.strip_prefix('#'));
+            pending.extend(
+                pointer
+                    .filter(|&pointer| followed.insert(pointer))
+                    .and_then(|pointer| root.pointer(pointer)),
+            );
         }
     }
 
@@ -99,7 +132,10 @@ impl Compiled {
             ));
         };
         let outcome = self.validator.validate(document.root());
-        if outcome.is_ok() && (self.properties.is_none() || memchr::memmem::find(json, b"\"properties\"").is_none()) {
+        if outcome.is_ok()
+            && (self.properties.is_none()
+                || memchr::memmem::find(json, b"\"properties\"").is_none())
+        {
             return Fit::Fits;
         }
         let mut tree = Tree::default();
@@ -107,7 +143,9 @@ impl Compiled {
             return Fit::Nearly(at_value("the value is too large to check"));
         };
         match outcome {
-            _ if self.is_echo(value) => Fit::OtherShape(at_value("the reply repeats the schema instead of fitting it")),
+            _ if self.is_echo(value) => Fit::OtherShape(at_value(
+                "the reply repeats the schema instead of fitting it",
+            )),
             Ok(()) => Fit::Fits,
             Err(error) if self.is_other_shape(value) => Fit::OtherShape(mismatch(&error, offset)),
             Err(error) => Fit::Nearly(mismatch(&error, offset)),
@@ -116,16 +154,24 @@ impl Compiled {
 
     fn is_echo(&self, value: Node<'_>) -> bool {
         let mut tree = Tree::default();
-        let own = self.properties.as_ref().and_then(|properties| tree.parse(properties.as_bytes(), usize::MAX).ok());
+        let own = self
+            .properties
+            .as_ref()
+            .and_then(|properties| tree.parse(properties.as_bytes(), usize::MAX).ok());
         own.is_some_and(|own| own.same_value(value.get("properties")))
     }
 
     fn is_other_shape(&self, value: Node<'_>) -> bool {
-        let other_type =
-            !self.root_types.is_empty() && !self.root_types.iter().any(|first| first.contains(&value.raw()[0]));
+        let other_type = !self.root_types.is_empty()
+            && !self
+                .root_types
+                .iter()
+                .any(|first| first.contains(&value.raw()[0]));
         let other_keys = value.kind() == Kind::Object
             && !self.keys.is_empty()
-            && !value.members().any(|(key, _)| self.keys.contains(&*key.text()));
+            && !value
+                .members()
+                .any(|(key, _)| self.keys.contains(&*key.text()));
         other_type || other_keys
     }
 }
@@ -134,13 +180,20 @@ fn mismatch(error: &ValidationError<'_>, offset: usize) -> Rejection {
     let schema_path = error.schema_path().to_string();
     // Only what the schema itself says goes into the message.
     let reason = match error.kind() {
-        ValidationErrorKind::Required { property } => format!("lacks the required member {property}"),
+        ValidationErrorKind::Required { property } => {
+            format!("lacks the required member {property}")
+        }
         kind => format!("breaks `{}`", kind.keyword().escape_debug()),
     };
-    let mut rejection =
-        Reason::SchemaMismatch.because(format!("the value {reason} (schema path `{}`)", schema_path.escape_debug()));
+    let mut rejection = Reason::SchemaMismatch.because(format!(
+        "the value {reason} (schema path `{}`)",
+        schema_path.escape_debug()
+    ));
     rejection.0.offset = Some(offset);
-    rejection.0.mismatch =
-        Some(Mismatch { schema_path, value_path: error.instance_path().to_string(), message: error.to_string() });
+    rejection.0.mismatch = Some(Mismatch {
+        schema_path,
+        value_path: error.instance_path().to_string(),
+        message: error.to_string(),
+    });
     rejection
 }

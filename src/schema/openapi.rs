@@ -18,23 +18,33 @@ const SPELLINGS: &[(&str, &str)] = &[
 
 /// The recursion is bounded by `serde_json`, which parses 128 levels at most.
 pub(super) fn convert(schema: &mut Value) {
-    let Some(keywords) = schema.as_object_mut() else { return };
+    let Some(keywords) = schema.as_object_mut() else {
+        return;
+    };
     for (theirs, ours) in SPELLINGS {
         if let Some(value) = keywords.remove(*theirs) {
             keywords.insert((*ours).into(), value);
         }
     }
     // To protobuf, a null is an absent member.
-    keywords.retain(|keyword, value| !value.is_null() && *value != "TYPE_UNSPECIFIED" || keyword == "const");
+    keywords.retain(|keyword, value| {
+        !value.is_null() && *value != "TYPE_UNSPECIFIED" || keyword == "const"
+    });
     for (keyword, value) in keywords.iter_mut() {
         match (keyword.as_str(), &mut *value) {
             ("type", Value::String(name)) => name.make_ascii_lowercase(),
-            ("$ref", Value::String(pointer)) => *pointer = pointer.replacen("#/defs/", "#/$defs/", 1),
-            ("properties" | "$defs", Value::Object(schemas)) => schemas.values_mut().for_each(convert),
+            ("$ref", Value::String(pointer)) => {
+                *pointer = pointer.replacen("#/defs/", "#/$defs/", 1)
+            }
+            ("properties" | "$defs", Value::Object(schemas)) => {
+                schemas.values_mut().for_each(convert)
+            }
             ("anyOf", Value::Array(schemas)) => schemas.iter_mut().for_each(convert),
             ("items" | "additionalProperties", schema) => convert(schema),
             // Protobuf writes 64-bit integers as strings.
-            (bound, Value::String(_)) if bound.starts_with("min") || bound.starts_with("max") => unquote(value),
+            (bound, Value::String(_)) if bound.starts_with("min") || bound.starts_with("max") => {
+                unquote(value)
+            }
             _ => {}
         }
     }
@@ -47,8 +57,10 @@ pub(super) fn convert(schema: &mut Value) {
 
 /// An `enum` is always a list of strings there, whatever the type.
 fn unquote_enum(keywords: &mut Map<String, Value>) {
-    if matches!(keywords.get("type").and_then(Value::as_str), Some("integer" | "number" | "boolean"))
-        && let Some(Value::Array(members)) = keywords.get_mut("enum")
+    if matches!(
+        keywords.get("type").and_then(Value::as_str),
+        Some("integer" | "number" | "boolean")
+    ) && let Some(Value::Array(members)) = keywords.get_mut("enum")
     {
         members.iter_mut().for_each(unquote);
     }

@@ -46,12 +46,23 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub fn start(candidate: Arc<str>, observer: Option<Observer>) -> Self {
-        Self { candidate, started: Instant::now(), observer, has_ended: false }
+        Self {
+            candidate,
+            started: Instant::now(),
+            observer,
+            has_ended: false,
+        }
     }
 
     /// The attempt as it stands.
     pub fn attempt(&self, report: Report, error: Option<String>) -> Attempt {
-        Attempt { candidate: self.candidate.clone(), report, error, cancelled: false, elapsed: self.started.elapsed() }
+        Attempt {
+            candidate: self.candidate.clone(),
+            report,
+            error,
+            cancelled: false,
+            elapsed: self.started.elapsed(),
+        }
     }
 
     pub fn end(mut self, report: Report, error: Option<String>) -> Attempt {
@@ -62,7 +73,10 @@ impl Watch {
 
     pub fn cancel(&mut self, report: Report) {
         if !self.has_ended && !std::thread::panicking() {
-            self.announce(&Attempt { cancelled: true, ..self.attempt(report, None) });
+            self.announce(&Attempt {
+                cancelled: true,
+                ..self.attempt(report, None)
+            });
         }
     }
 

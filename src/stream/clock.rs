@@ -37,7 +37,13 @@ impl Clock {
         deadlines.first_token.take_if(|_| shape == Shape::Body);
         (deadlines != Deadlines::default()).then(|| {
             let started = Instant::now();
-            Self { deadlines, started, seen: (Waiting::Tokens, 0), since: started, timer: None }
+            Self {
+                deadlines,
+                started,
+                seen: (Waiting::Tokens, 0),
+                since: started,
+                timer: None,
+            }
         })
     }
 
@@ -51,22 +57,40 @@ impl Clock {
     }
 
     /// Ready when a deadline has passed. `progress` is any count that grows with each token.
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>, waiting: Waiting, progress: usize) -> Poll<Rejection> {
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        waiting: Waiting,
+        progress: usize,
+    ) -> Poll<Rejection> {
         if std::mem::replace(&mut self.seen, (waiting, progress)) != (waiting, progress) {
             self.since = Instant::now();
         }
-        let Deadlines { first_token, idle, total, drain } = self.deadlines;
+        let Deadlines {
+            first_token,
+            idle,
+            total,
+            drain,
+        } = self.deadlines;
         let (wait, reason, name) = match waiting {
-            Waiting::Tokens if progress == 0 => (first_token, Reason::FirstTokenTimeout, "first_token"),
+            Waiting::Tokens if progress == 0 => {
+                (first_token, Reason::FirstTokenTimeout, "first_token")
+            }
             Waiting::Tokens => (idle, Reason::IdleTimeout, "idle"),
             Waiting::Close => (Some(LINGER), Reason::IdleTimeout, "idle"),
             Waiting::Usage => (drain, Reason::IdleTimeout, "drain"),
             Waiting::Hook => (None, Reason::TotalTimeout, "total"),
         };
-        let bounds = [(self.since, wait, reason, name), (self.started, total, Reason::TotalTimeout, "total")];
-        let due =
-            bounds.into_iter().filter_map(|(from, wait, reason, name)| Some((from.checked_add(wait?)?, reason, name)));
-        let Some((at, reason, name)) = due.min_by_key(|&(at, ..)| at) else { return Poll::Pending };
+        let bounds = [
+            (self.since, wait, reason, name),
+            (self.started, total, Reason::TotalTimeout, "total"),
+        ];
+        let due = bounds.into_iter().filter_map(|(from, wait, reason, name)| {
+            Some((from.checked_add(wait?)?, reason, name))
+        });
+        let Some((at, reason, name)) = due.min_by_key(|&(at, ..)| at) else {
+            return Poll::Pending;
+        };
 
         let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(at)));
         if timer.deadline() != at {

@@ -67,7 +67,8 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
         if self.observes_only() {
             return self.poll_observing(cx);
         }
-        self.clock.get_or_insert_with(|| Clock::start(self.policy.0.deadlines, self.shape));
+        self.clock
+            .get_or_insert_with(|| Clock::start(self.policy.0.deadlines, self.shape));
         if self.upstream.is_some() {
             let read = self.poll_upstream(cx);
             self.show_progress();
@@ -92,7 +93,9 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
         let drains = self.clock.iter().flatten().any(Clock::drains);
         let (mut found, enough) = (Match::default(), self.gate.bytes_read() + BYTES_PER_POLL);
         for _ in 0..CHUNKS_PER_POLL {
-            let Some(upstream) = &mut self.upstream else { return Poll::Ready(()) };
+            let Some(upstream) = &mut self.upstream else {
+                return Poll::Ready(());
+            };
             match ready!(upstream.as_mut().try_poll_next(cx)) {
                 Some(Ok(chunk)) => self.gate.push(&chunk, &mut found),
                 Some(Err(error)) => self.break_off(error),
@@ -126,7 +129,9 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
     }
 
     fn poll_clock(&mut self, cx: &mut Context<'_>) -> Poll<Rejection> {
-        let Some(Some(clock)) = &mut self.clock else { return Poll::Pending };
+        let Some(Some(clock)) = &mut self.clock else {
+            return Poll::Pending;
+        };
         let waiting = match &self.gate {
             _ if self.hook.is_some() => Waiting::Hook,
             gate if gate.is_settled() => Waiting::Usage,
@@ -138,7 +143,9 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
 
     fn poll_verdict(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Rejection>> {
         if self.hook.is_none() {
-            let Err(rejection) = self.gate.judge() else { return Poll::Ready(Ok(())) };
+            let Err(rejection) = self.gate.judge() else {
+                return Poll::Ready(Ok(()));
+            };
             let may_ask = self.hook_use != HookUse::Spent && self.gate.can_take_value();
             match may_ask.then(|| self.policy.ask_hook(&rejection)).flatten() {
                 Some(call) => self.hook = Some((call, rejection)),
@@ -149,14 +156,19 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
             Some(Poll::Ready(value)) => value,
             _ => ready!(self.poll_clock(cx).map(|_| None)),
         };
-        let must_fit = std::mem::replace(&mut self.hook_use, HookUse::Spent) == HookUse::OnlyIfFitting;
+        let must_fit =
+            std::mem::replace(&mut self.hook_use, HookUse::Spent) == HookUse::OnlyIfFitting;
         let (_, rejection) = self.hook.take().expect("the hook was asked above");
-        Poll::Ready(value.map_or(Err(rejection), |value| self.gate.take_value(&value, must_fit)))
+        Poll::Ready(value.map_or(Err(rejection), |value| {
+            self.gate.take_value(&value, must_fit)
+        }))
     }
 
     /// Passes each chunk on, and judges a copy.
     fn poll_observing(&mut self, cx: &mut Context<'_>) -> Poll<Step<S::Error>> {
-        let Some(upstream) = &mut self.upstream else { return Poll::Ready(Step::Judged(Ok(()))) };
+        let Some(upstream) = &mut self.upstream else {
+            return Poll::Ready(Step::Judged(Ok(())));
+        };
         let error = match ready!(upstream.as_mut().try_poll_next(cx)) {
             Some(Ok(chunk)) => {
                 self.gate.push(&chunk, &mut Match::default());
@@ -171,8 +183,14 @@ impl<S: TryStream<Ok = Bytes>> Holding<S> {
         }
         let _ = self.gate.judge();
         let report = self.gate.report();
-        self.policy.0.observe_only.iter().for_each(|observer| observer(&report));
-        let failure = error.map(|error| Failover::new(Reason::broken_connection().with_report(report), Some(error)));
+        self.policy
+            .0
+            .observe_only
+            .iter()
+            .for_each(|observer| observer(&report));
+        let failure = error.map(|error| {
+            Failover::new(Reason::broken_connection().with_report(report), Some(error))
+        });
         Poll::Ready(Step::Judged(failure.map_or(Ok(()), Err)))
     }
 

@@ -70,7 +70,10 @@ where
         Self { grace, ..self }
     }
 
-    fn poll_response(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes, Failover<S::Error>>>> {
+    fn poll_response(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Bytes, Failover<S::Error>>>> {
         if let State::Awaiting(verdict) = &mut self.state {
             self.state = State::Streaming(Box::new(std::task::ready!(verdict.as_mut().poll(cx))?));
         }
@@ -81,13 +84,23 @@ where
     }
 
     fn poll_comment(&mut self, cx: &mut Context<'_>) -> Poll<Bytes> {
-        let is_between_events = !matches!(&self.state, State::Streaming(stream) if !stream.is_holding());
-        let wait = if self.sent == Sent::Nothing { self.grace } else { self.period };
+        let is_between_events =
+            !matches!(&self.state, State::Streaming(stream) if !stream.is_holding());
+        let wait = if self.sent == Sent::Nothing {
+            self.grace
+        } else {
+            self.period
+        };
         let due = Instant::now()
             .checked_add(wait)
             .filter(|_| is_between_events && self.dialect.format().framing() != Framing::DataOnly);
         let Some(due) = due else { return Poll::Pending };
-        std::task::ready!(self.timer.get_or_insert_with(|| Box::pin(sleep_until(due))).as_mut().poll(cx));
+        std::task::ready!(
+            self.timer
+                .get_or_insert_with(|| Box::pin(sleep_until(due)))
+                .as_mut()
+                .poll(cx)
+        );
         self.timer = None;
         // After an `id` line, a block with only a comment breaks an SDK, so later comments join the next event.
         if self.sent == Sent::Events {
@@ -110,7 +123,9 @@ where
             Poll::Pending => return self.poll_comment(cx).map(|comment| Some(Ok(comment))),
             Poll::Ready(None) => return Poll::Ready(None),
             // A byte-order mark is one only at the very start.
-            Poll::Ready(Some(Ok(bytes))) if self.sent == Sent::Comments => bytes.slice_ref(strip_bom(&bytes)),
+            Poll::Ready(Some(Ok(bytes))) if self.sent == Sent::Comments => {
+                bytes.slice_ref(strip_bom(&bytes))
+            }
             Poll::Ready(Some(Ok(bytes))) => bytes,
             Poll::Ready(Some(Err(failover))) => {
                 self.state = State::Done;

@@ -92,14 +92,23 @@ pub struct HealStream<S: TryStream> {
 
 enum State<S: TryStream> {
     Holding(Box<Holding<S>>),
-    Releasing { release: Box<Release>, pieces: usize },
+    Releasing {
+        release: Box<Release>,
+        pieces: usize,
+    },
     Done,
 }
 
 impl<S: TryStream<Ok = Bytes>> HealStream<S> {
     pub(crate) fn new(holding: Holding<S>, watch: Option<Watch>) -> Self {
         let state = State::Holding(Box::new(holding));
-        Self { state, passed: None, report: Report::default(), trail: Vec::new(), watch }
+        Self {
+            state,
+            passed: None,
+            report: Report::default(),
+            trail: Vec::new(),
+            watch,
+        }
     }
 
     /// Keeps `progress` up to date while the response is held.
@@ -128,7 +137,9 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
     /// How many bytes are left to release, where that is known without rebuilding them.
     #[cfg(feature = "http")]
     pub(crate) fn exact_length(&self) -> Option<u64> {
-        let State::Releasing { release, .. } = &self.state else { return None };
+        let State::Releasing { release, .. } = &self.state else {
+            return None;
+        };
         release.exact_length().map(|length| length as u64)
     }
 
@@ -137,13 +148,22 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
         matches!(&self.state, State::Holding(holding) if !holding.observes_only())
     }
 
-    pub(crate) fn poll_verdict(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Failover<S::Error>>> {
-        let (State::Holding(holding), None) = (&mut self.state, &self.passed) else { return Poll::Ready(Ok(())) };
+    pub(crate) fn poll_verdict(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Failover<S::Error>>> {
+        let (State::Holding(holding), None) = (&mut self.state, &self.passed) else {
+            return Poll::Ready(Ok(()));
+        };
         let outcome = match ready!(holding.poll(cx)) {
             Step::Passed(bytes) => {
                 self.passed = Some(bytes);
                 if self.trail.is_empty() {
-                    self.trail.extend(self.watch.as_ref().map(|watch| watch.attempt(Report::default(), None)));
+                    self.trail.extend(
+                        self.watch
+                            .as_ref()
+                            .map(|watch| watch.attempt(Report::default(), None)),
+                    );
                 }
                 return Poll::Ready(Ok(()));
             }
@@ -153,7 +173,13 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
         match (std::mem::replace(&mut self.state, State::Done), &outcome) {
             (State::Holding(holding), Ok(())) => {
                 let (release, report) = holding.gate.release();
-                (self.state, self.report) = (State::Releasing { release: Box::new(release), pieces: 0 }, report);
+                (self.state, self.report) = (
+                    State::Releasing {
+                        release: Box::new(release),
+                        pieces: 0,
+                    },
+                    report,
+                );
             }
             (_, Err(failover)) => self.report = failover.report().clone(),
             _ => {}
@@ -162,7 +188,10 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
         if let Some(watch) = self.watch.take() {
             // This takes the place of what was noted when the first bytes were passed.
             self.trail.pop();
-            self.trail.push(watch.end(self.report.clone(), outcome.as_ref().err().map(Failover::to_string)));
+            self.trail.push(watch.end(
+                self.report.clone(),
+                outcome.as_ref().err().map(Failover::to_string),
+            ));
         }
         Poll::Ready(outcome)
     }
@@ -177,13 +206,20 @@ impl<S: TryStream> Drop for HealStream<S> {
 }
 
 fn trace<E>(report: &Report, failover: Option<&Failover<E>>) {
-    let Report { verdict, bytes_read, bytes_held, .. } = *report;
+    let Report {
+        verdict,
+        bytes_read,
+        bytes_held,
+        ..
+    } = *report;
     match (verdict, failover) {
         (Verdict::Failover(reason), _) => {
             let detail = failover.map(tracing::field::display);
             tracing::warn!(%verdict, %reason, blame = %reason.blame(), detail, bytes_read, "response judged");
         }
-        _ => tracing::debug!(%verdict, fixes = report.fixes.len(), bytes_read, bytes_held, "response judged"),
+        _ => {
+            tracing::debug!(%verdict, fixes = report.fixes.len(), bytes_read, bytes_held, "response judged")
+        }
     }
 }
 
@@ -195,7 +231,9 @@ impl<S: TryStream<Ok = Bytes>> Stream for HealStream<S> {
         if let Some(passed) = self.passed.take() {
             return Poll::Ready(Some(Ok(passed)));
         }
-        let State::Releasing { release, pieces } = &mut self.state else { return Poll::Ready(None) };
+        let State::Releasing { release, pieces } = &mut self.state else {
+            return Poll::Ready(None);
+        };
         *pieces += 1;
         if *pieces % PIECES_PER_YIELD == 0 {
             cx.waker().wake_by_ref();
@@ -217,6 +255,9 @@ impl<S: TryStream<Ok = Bytes>> FusedStream for HealStream<S> {
 
 impl<S: TryStream> fmt::Debug for HealStream<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HealStream").field("report", &self.report).field("trail", &self.trail).finish_non_exhaustive()
+        f.debug_struct("HealStream")
+            .field("report", &self.report)
+            .field("trail", &self.trail)
+            .finish_non_exhaustive()
     }
 }

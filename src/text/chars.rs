@@ -48,7 +48,10 @@ pub(super) fn punctuation(text: &[u8], at: usize) -> (u8, usize) {
 pub(super) fn bare_key_end(text: &[u8], mut at: usize) -> usize {
     let start = at;
     loop {
-        at += text[at..].iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+        at += text[at..]
+            .iter()
+            .take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            .count();
         match char_at(text, at) {
             Some('-' | '.') if at > start => at += 1,
             Some(other) if other == '$' || other.is_alphanumeric() => at += other.len_utf8(),
@@ -66,7 +69,8 @@ pub(super) fn starts_with_fence(text: &[u8]) -> bool {
 }
 
 pub(super) fn starts_with_ignoring_case(text: &[u8], prefix: &str) -> bool {
-    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()))
+    text.get(..prefix.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()))
 }
 
 /// `text` up to `length` bytes past `at`. Every look ahead is cut to a window, which keeps time linear.

@@ -19,7 +19,11 @@ impl Gap {
         let end = skip_space(text, start);
         match text.get(end) {
             Some(b'/' | b'#' | 0x0b | 0x0c | 0x80..) => Self::beyond_space(text, start, end),
-            _ => Self { start, end, plain: true },
+            _ => Self {
+                start,
+                end,
+                plain: true,
+            },
         }
     }
 
@@ -29,7 +33,11 @@ impl Gap {
         while let Some(after) = comment_end(text, end) {
             end = skip_blank(text, after);
         }
-        Self { start, end, plain: end == space_end }
+        Self {
+            start,
+            end,
+            plain: end == space_end,
+        }
     }
 
     pub fn is_empty(self) -> bool {

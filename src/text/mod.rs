@@ -38,13 +38,18 @@ pub(crate) struct Rules<'a> {
 #[inline]
 pub(crate) fn judge(text: &[u8], rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
     // Most replies are an object and nothing else, which leaves nothing to track or to choose.
-    let mut scanner = matches!(text, [b'{', .., b'}'] | [b'[', .., b']']).then(|| Scanner::new(text, 0));
+    let mut scanner =
+        matches!(text, [b'{', .., b'}'] | [b'[', .., b']']).then(|| Scanner::new(text, 0));
     if let Some(scanner) = &mut scanner
         && scanner.advance(text, true, rules.max_depth) == Scan::Complete(text.len())
         && rules.schema.is_none()
         && (scanner.trailing_commas.is_empty() || rules.level != Level::Extract)
     {
-        return Ok(mend::drop_commas(text, 0..text.len(), &scanner.trailing_commas));
+        return Ok(mend::drop_commas(
+            text,
+            0..text.len(),
+            &scanner.trailing_commas,
+        ));
     }
     Tracker::with_first_scanner(scanner).finish(text, rules, finish)
 }

@@ -23,7 +23,13 @@ pub(crate) struct Previewer {
 impl Previewer {
     /// Follows the value whose opening bracket is at `start`.
     pub fn new(start: usize, max_depth: usize) -> Self {
-        Self { start, mender: Mender::new(start, max_depth), shown: String::new(), settled: 0, retry_at: 0 }
+        Self {
+            start,
+            mender: Mender::new(start, max_depth),
+            shown: String::new(),
+            settled: 0,
+            retry_at: 0,
+        }
     }
 
     pub fn update(&mut self, text: &str) -> Option<&str> {
@@ -35,7 +41,9 @@ impl Previewer {
     }
 
     fn catch_up(&mut self, text: &str) {
-        let until = (0..=text.len().saturating_sub(LAG)).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
+        let until = (0..=text.len().saturating_sub(LAG))
+            .rfind(|&at| text.is_char_boundary(at))
+            .unwrap_or(0);
         let text = text.as_bytes();
         if until <= self.mender.position() {
             return;
@@ -62,7 +70,8 @@ impl Previewer {
         let (output, ending) = self.mender.closable(text);
         let kept = self.settled.min(output.len());
         self.shown.truncate(kept);
-        self.shown.push_str(&String::from_utf8_lossy(&output[kept..]));
+        self.shown
+            .push_str(&String::from_utf8_lossy(&output[kept..]));
         self.shown.extend(ending.into_iter().map(char::from));
         self.settled = written.min(output.len());
         self.mender.restore(saved);

@@ -45,7 +45,10 @@ pub(crate) struct Edits {
 impl Edits {
     /// Edits to bytes in which the document starts at `base`.
     pub fn at(base: usize) -> Self {
-        Self { base, ..Self::default() }
+        Self {
+            base,
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -53,7 +56,8 @@ impl Edits {
     }
 
     fn push(&mut self, span: Range<usize>, edit: Edit) {
-        self.edits.push((self.base + span.start..self.base + span.end, edit));
+        self.edits
+            .push((self.base + span.start..self.base + span.end, edit));
     }
 
     pub fn replace(&mut self, node: Node<'_>, json: impl Into<Cow<'static, str>>) {
@@ -85,7 +89,9 @@ impl Edits {
     /// Sets a member of an object, whether or not it is there.
     pub fn set(&mut self, object: Node<'_>, key: &str, json: String) {
         match object.get(key) {
-            missing if missing.kind() == Kind::Missing => self.append(object, format!("\"{key}\":{json}")),
+            missing if missing.kind() == Kind::Missing => {
+                self.append(object, format!("\"{key}\":{json}"))
+            }
             member => self.replace(member, json),
         }
     }
@@ -110,11 +116,15 @@ impl Edits {
 
     /// Where two edits overlap, the outer one wins, or else the earlier.
     pub fn apply(mut self, source: &[u8]) -> Rewritten {
-        let mut out = Rewritten { bytes: self.before.into_bytes(), marks: Vec::new() };
+        let mut out = Rewritten {
+            bytes: self.before.into_bytes(),
+            marks: Vec::new(),
+        };
         if self.drop_event {
             return out;
         }
-        self.edits.sort_by_key(|(span, _)| (span.start, Reverse(span.end)));
+        self.edits
+            .sort_by_key(|(span, _)| (span.start, Reverse(span.end)));
         let mut copied = 0;
         for (span, edit) in self.edits {
             if span.start < copied {
@@ -130,10 +140,18 @@ impl Edits {
                     out.marks.push((out.bytes.len() + 1, mark));
                     out.bytes.extend_from_slice(b"\"\"");
                 }
-                Edit::Remove if source[skip_space(source, copied)] == b',' => copied = skip_space(source, copied) + 1,
-                Edit::Remove => out.bytes.truncate(written.strip_suffix(b",").unwrap_or(written).len()),
+                Edit::Remove if source[skip_space(source, copied)] == b',' => {
+                    copied = skip_space(source, copied) + 1
+                }
+                Edit::Remove => out
+                    .bytes
+                    .truncate(written.strip_suffix(b",").unwrap_or(written).len()),
                 Edit::Append(json) => {
-                    let comma = if matches!(written.last(), Some(b'[' | b'{')) { "" } else { "," };
+                    let comma = if matches!(written.last(), Some(b'[' | b'{')) {
+                        ""
+                    } else {
+                        ","
+                    };
                     out.bytes.extend(comma.bytes().chain(json.bytes()));
                 }
             }

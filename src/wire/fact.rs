@@ -27,11 +27,19 @@ pub(crate) enum Item {
 
 impl Place {
     pub fn of_choice(choice: u64) -> Self {
-        Self { choice, item: Item::Unnumbered, part: None }
+        Self {
+            choice,
+            item: Item::Unnumbered,
+            part: None,
+        }
     }
 
     pub fn of_item(item: Item) -> Self {
-        Self { choice: 0, item, part: None }
+        Self {
+            choice: 0,
+            item,
+            part: None,
+        }
     }
 }
 
@@ -158,15 +166,33 @@ impl<'a> Fact<'a> {
     #[inline]
     pub fn stale(choice: u64, node: Node<'a>, with: &'static str, tell: Tell<'_, 'a>) {
         if node.exists() {
-            tell(Self::Stale { choice, node, with: Some(with) });
+            tell(Self::Stale {
+                choice,
+                node,
+                with: Some(with),
+            });
         }
     }
 
     /// Tells of a finish reason, which becomes `normal` if a cut-off reply is released.
-    pub fn finish(choice: u64, ending: Ending, reason: Node<'a>, normal: &'static str, tell: Tell<'_, 'a>) {
-        tell(Self::Finish { choice, ending, reason });
+    pub fn finish(
+        choice: u64,
+        ending: Ending,
+        reason: Node<'a>,
+        normal: &'static str,
+        tell: Tell<'_, 'a>,
+    ) {
+        tell(Self::Finish {
+            choice,
+            ending,
+            reason,
+        });
         if ending == Ending::Cut {
-            tell(Self::CutMark { choice, node: reason, with: normal });
+            tell(Self::CutMark {
+                choice,
+                node: reason,
+                with: normal,
+            });
         }
     }
 }

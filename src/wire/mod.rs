@@ -60,7 +60,10 @@ impl Dialect {
     }
 
     fn find(test: impl Fn(&dyn Format) -> bool) -> Option<Self> {
-        <Self as strum::VariantArray>::VARIANTS.iter().copied().find(|dialect| test(dialect.format()))
+        <Self as strum::VariantArray>::VARIANTS
+            .iter()
+            .copied()
+            .find(|dialect| test(dialect.format()))
     }
 
     pub(crate) fn of_document(root: Node<'_>) -> Option<Self> {
@@ -80,7 +83,10 @@ impl Dialect {
 
     /// An error body in this dialect's shape, which its SDKs turn into their own exceptions.
     pub fn error_body(self, status: u16, message: &str) -> Bytes {
-        self.format().error(status, message, false).to_string().into()
+        self.format()
+            .error(status, message, false)
+            .to_string()
+            .into()
     }
 
     /// An error event, for a stream whose headers have already gone out.
@@ -111,10 +117,22 @@ pub(crate) trait Format: Sync {
     fn asks<'a>(&self, request: Node<'a>) -> Asks<'a>;
 
     /// Puts `answer` at a [`Fact::Vacancy`]. `number` is the next free item number.
-    fn supply(&self, vacancy: Node<'_>, in_stream: bool, answer: &str, number: u64, edits: &mut Edits);
+    fn supply(
+        &self,
+        vacancy: Node<'_>,
+        in_stream: bool,
+        answer: &str,
+        number: u64,
+        edits: &mut Edits,
+    );
 
     /// The events that would have followed the delta `last`, had the provider cut `answer` off there.
-    fn cut_short(&self, earlier: &mut dyn Iterator<Item = Value>, last: &Value, answer: &str) -> String;
+    fn cut_short(
+        &self,
+        earlier: &mut dyn Iterator<Item = Value>,
+        last: &Value,
+        answer: &str,
+    ) -> String;
 
     /// An error body or event.
     fn error(&self, status: u16, message: &str, in_stream: bool) -> Value;
@@ -124,7 +142,10 @@ pub(crate) trait Format: Sync {
 
     /// Writes one event.
     fn frame(&self, event: &Value) -> String {
-        match event["type"].as_str().filter(|_| self.framing() == Framing::NamedEvents) {
+        match event["type"]
+            .as_str()
+            .filter(|_| self.framing() == Framing::NamedEvents)
+        {
             Some(name) => format!("event: {name}\ndata: {event}\n\n"),
             None => format!("data: {event}\n\n"),
         }

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::openai_chat::OpenAiChat;
-use super::{Asks, Edits, Ending, Fact, Form, Format, Framing, Holder, Item, Place, Tell, count, is, tell_error};
+use super::{
+    Asks, Edits, Ending, Fact, Form, Format, Framing, Holder, Item, Place, Tell, count, is,
+    tell_error,
+};
 use crate::Usage;
 use crate::json::{Kind, Node};
 use crate::schema::Language::JsonSchema;
@@ -27,7 +30,9 @@ impl Format for OpenAiResponses {
 
     fn recognises(&self, root: Node<'_>) -> bool {
         let [kind, object, output] = root.pick(["type", "object", "output"]);
-        kind.text().starts_with(b"response.") || is(object, "response") || output.kind() == Kind::Array
+        kind.text().starts_with(b"response.")
+            || is(object, "response")
+            || output.kind() == Kind::Array
     }
 
     fn framing(&self) -> Framing {
@@ -35,23 +40,65 @@ impl Format for OpenAiResponses {
     }
 
     fn read_event<'a>(&self, event: Node<'a>, tell: Tell<'_, 'a>) {
-        let [kind, item_number, part_number, delta, logprobs, error] =
-            event.pick(["type", "output_index", "content_index", "delta", "logprobs", "error"]);
-        tell_error(if is(kind, "error") && !error.exists() { event } else { error }, tell);
+        let [kind, item_number, part_number, delta, logprobs, error] = event.pick([
+            "type",
+            "output_index",
+            "content_index",
+            "delta",
+            "logprobs",
+            "error",
+        ]);
+        tell_error(
+            if is(kind, "error") && !error.exists() {
+                event
+            } else {
+                error
+            },
+            tell,
+        );
         let item = Place::of_item(Item::Numbered(count(item_number)));
-        let part = Place { part: Some(count(part_number)), ..item };
+        let part = Place {
+            part: Some(count(part_number)),
+            ..item
+        };
         if item_number.exists() {
             tell(Fact::About(if part_number.exists() { part } else { item }));
-            tell(Fact::Number { place: item, node: item_number });
-            tell(Fact::Number { place: part, node: part_number });
+            tell(Fact::Number {
+                place: item,
+                node: item_number,
+            });
+            tell(Fact::Number {
+                place: part,
+                node: part_number,
+            });
         }
         match kind.text().strip_prefix(b"response.").unwrap_or_default() {
-            b"output_text.delta" => tell(Fact::Answer { place: part, node: delta, form: Form::Delta }),
-            b"output_text.done" => tell(Fact::Answer { place: part, node: event.get("text"), form: Form::Whole }),
-            b"output_text.annotation.added" => tell(Fact::Stale { choice: 0, node: event, with: None }),
-            b"function_call_arguments.delta" => tell(Fact::Arguments { place: item, node: delta, form: Form::Delta }),
+            b"output_text.delta" => tell(Fact::Answer {
+                place: part,
+                node: delta,
+                form: Form::Delta,
+            }),
+            b"output_text.done" => tell(Fact::Answer {
+                place: part,
+                node: event.get("text"),
+                form: Form::Whole,
+            }),
+            b"output_text.annotation.added" => tell(Fact::Stale {
+                choice: 0,
+                node: event,
+                with: None,
+            }),
+            b"function_call_arguments.delta" => tell(Fact::Arguments {
+                place: item,
+                node: delta,
+                form: Form::Delta,
+            }),
             b"function_call_arguments.done" => {
-                tell(Fact::Arguments { place: item, node: event.get("arguments"), form: Form::Whole });
+                tell(Fact::Arguments {
+                    place: item,
+                    node: event.get("arguments"),
+                    form: Form::Whole,
+                });
             }
             b"refusal.delta" | b"refusal.done" => tell(Fact::Refusal { choice: 0 }),
             b"content_part.added" => read_part(event.get("part"), part, Form::Mirror, tell),
@@ -84,7 +131,10 @@ impl Format for OpenAiResponses {
     }
 
     fn asks<'a>(&self, request: Node<'a>) -> Asks<'a> {
-        let (format, choice) = (request.get("text").get("format"), request.get("tool_choice"));
+        let (format, choice) = (
+            request.get("text").get("format"),
+            request.get("tool_choice"),
+        );
         let is_ours = |tool: Node<'_>| matches!(&*tool.get("type").text(), b"function" | b"custom");
         let tools = || request.get("tools").elements();
         let requires_any = is(choice, "required") || is(choice.get("mode"), "required");
@@ -101,42 +151,78 @@ impl Format for OpenAiResponses {
         }
     }
 
-    fn supply(&self, vacancy: Node<'_>, in_stream: bool, answer: &str, number: u64, edits: &mut Edits) {
+    fn supply(
+        &self,
+        vacancy: Node<'_>,
+        in_stream: bool,
+        answer: &str,
+        number: u64,
+        edits: &mut Edits,
+    ) {
         let item = message("msg_jsonheal".into(), answer, "completed");
-        edits.push_to(if in_stream { vacancy.get("response") } else { vacancy }, "output", item.to_string());
+        edits.push_to(
+            if in_stream {
+                vacancy.get("response")
+            } else {
+                vacancy
+            },
+            "output",
+            item.to_string(),
+        );
         if in_stream {
             let (mut empty_item, mut empty_part) = (item.clone(), item["content"][0].clone());
-            (empty_item["content"], empty_item["status"], empty_part["text"]) =
-                (json!([]), json!("in_progress"), json!(""));
+            (
+                empty_item["content"],
+                empty_item["status"],
+                empty_part["text"],
+            ) = (json!([]), json!("in_progress"), json!(""));
             let opening = [
                 json!({"type": "response.output_item.added", "item": empty_item}),
                 json!({"type": "response.content_part.added", "part": empty_part}),
                 json!({"type": "response.output_text.delta", "delta": answer, "logprobs": []}),
             ];
             let sequence = vacancy.get("sequence_number");
-            edits.before = self.about(opening.into_iter().chain(closing(&item)), &item, (number, 0), count(sequence));
+            edits.before = self.about(
+                opening.into_iter().chain(closing(&item)),
+                &item,
+                (number, 0),
+                count(sequence),
+            );
             edits.replace(sequence, count(sequence).saturating_add(6).to_string());
         }
     }
 
-    fn cut_short(&self, earlier: &mut dyn Iterator<Item = Value>, last: &Value, answer: &str) -> String {
+    fn cut_short(
+        &self,
+        earlier: &mut dyn Iterator<Item = Value>,
+        last: &Value,
+        answer: &str,
+    ) -> String {
         let (mut response, mut output) = (json!({}), Vec::new());
         for mut event in earlier {
             match event["type"].as_str() {
-                Some("response.created") if event["response"].is_object() => response = event["response"].take(),
+                Some("response.created") if event["response"].is_object() => {
+                    response = event["response"].take()
+                }
                 Some("response.output_item.done") => output.push(event["item"].take()),
                 _ => {}
             }
         }
         let number = |key: &str| last[key].as_u64().unwrap_or(0);
-        let (item, sequence) =
-            (message(last["item_id"].clone(), answer, "incomplete"), number("sequence_number").saturating_add(1));
-        let closing = self.about(closing(&item), &item, (number("output_index"), number("content_index")), sequence);
+        let (item, sequence) = (
+            message(last["item_id"].clone(), answer, "incomplete"),
+            number("sequence_number").saturating_add(1),
+        );
+        let closing = self.about(
+            closing(&item),
+            &item,
+            (number("output_index"), number("content_index")),
+            sequence,
+        );
         output.push(item);
         (response["output"], response["status"]) = (output.into(), json!("incomplete"));
         response["incomplete_details"] = json!({"reason": "max_output_tokens"});
-        let terminal =
-            json!({"type": "response.incomplete", "response": response, "sequence_number": sequence.saturating_add(3)});
+        let terminal = json!({"type": "response.incomplete", "response": response, "sequence_number": sequence.saturating_add(3)});
         closing + &self.frame(&terminal)
     }
 
@@ -144,7 +230,8 @@ impl Format for OpenAiResponses {
         let mut error = OpenAiChat.error(status, message, in_stream);
         if in_stream {
             // The API documents these at the top, while the SDKs raise on the nested form.
-            (error["type"], error["code"], error["message"]) = (json!("error"), json!("jsonheal"), json!(message));
+            (error["type"], error["code"], error["message"]) =
+                (json!("error"), json!("jsonheal"), json!(message));
         }
         error
     }
@@ -160,7 +247,8 @@ impl OpenAiResponses {
         sequence: u64,
     ) -> String {
         let framed = events.into_iter().zip(0..).map(|(mut event, nth)| {
-            (event["output_index"], event["sequence_number"]) = (json!(index), json!(sequence.saturating_add(nth)));
+            (event["output_index"], event["sequence_number"]) =
+                (json!(index), json!(sequence.saturating_add(nth)));
             if event.get("item").is_none() {
                 (event["item_id"], event["content_index"]) = (item["id"].clone(), json!(part));
             }
@@ -186,14 +274,23 @@ fn closing(item: &Value) -> [Value; 3] {
 
 /// Reads a body, or the `response` of the terminal `event`.
 fn read_response<'a>(response: Node<'a>, event: Option<Node<'a>>, tell: Tell<'_, 'a>) {
-    let [output, status, details, error, usage, joined] =
-        response.pick(["output", "status", "incomplete_details", "error", "usage", "output_text"]);
+    let [output, status, details, error, usage, joined] = response.pick([
+        "output",
+        "status",
+        "incomplete_details",
+        "error",
+        "usage",
+        "output_text",
+    ]);
     tell_error(error, tell);
     if usage.exists() {
         tell(Fact::Usage(usage));
     }
     if response.kind() == Kind::Object {
-        tell(Fact::Vacancy { choice: 0, node: event.unwrap_or(response) });
+        tell(Fact::Vacancy {
+            choice: 0,
+            node: event.unwrap_or(response),
+        });
     }
     let (mut messages, mut calls) = (0.., 0..);
     for (position, node) in output.elements().enumerate() {
@@ -210,13 +307,24 @@ fn read_response<'a>(response: Node<'a>, event: Option<Node<'a>>, tell: Tell<'_,
         }
     }
     if joined.is_string() {
-        tell(Fact::Answer { place: Place::of_choice(0), node: joined, form: Form::Echo });
+        tell(Fact::Answer {
+            place: Place::of_choice(0),
+            node: joined,
+            form: Form::Echo,
+        });
     }
 
     let reason = details.get("reason");
     let kind = event.map(|event| event.get("type"));
-    let said = if status.is_string() { status.text() } else { kind.map(Node::text).unwrap_or_default() };
-    let ending = match (said.strip_prefix(b"response.").unwrap_or(&said), &*reason.text()) {
+    let said = if status.is_string() {
+        status.text()
+    } else {
+        kind.map(Node::text).unwrap_or_default()
+    };
+    let ending = match (
+        said.strip_prefix(b"response.").unwrap_or(&said),
+        &*reason.text(),
+    ) {
         (b"failed", _) => Ending::ProviderFailed,
         (_, b"content_filter") => Ending::Filtered,
         (_, b"max_output_tokens" | b"max_tokens") => Ending::Cut,
@@ -225,16 +333,30 @@ fn read_response<'a>(response: Node<'a>, event: Option<Node<'a>>, tell: Tell<'_,
         (b"queued" | b"in_progress" | b"cancelled", _) => Ending::Queued,
         _ => Ending::Unclear,
     };
-    tell(Fact::Finish { choice: 0, ending, reason: if reason.is_string() { reason } else { status } });
+    tell(Fact::Finish {
+        choice: 0,
+        ending,
+        reason: if reason.is_string() { reason } else { status },
+    });
     if ending == Ending::Cut {
-        let marks =
-            [(status, "\"completed\""), (details, "null")].into_iter().chain(kind.zip(Some("\"response.completed\"")));
-        marks.for_each(|(node, with)| tell(Fact::CutMark { choice: 0, node, with }));
+        let marks = [(status, "\"completed\""), (details, "null")]
+            .into_iter()
+            .chain(kind.zip(Some("\"response.completed\"")));
+        marks.for_each(|(node, with)| {
+            tell(Fact::CutMark {
+                choice: 0,
+                node,
+                with,
+            })
+        });
     }
 }
 
 fn is_client_call(kind: &[u8]) -> bool {
-    kind == b"function_call" || OTHER_CLIENT_CALLS.iter().any(|other| other.as_bytes() == kind)
+    kind == b"function_call"
+        || OTHER_CLIENT_CALLS
+            .iter()
+            .any(|other| other.as_bytes() == kind)
 }
 
 fn read_item<'a>(item: Node<'a>, place: Place, form: Form, tell: Tell<'_, 'a>) {
@@ -242,32 +364,65 @@ fn read_item<'a>(item: Node<'a>, place: Place, form: Form, tell: Tell<'_, 'a>) {
         item.pick(["type", "name", "arguments", "content", "phase", "status"]);
     match &*kind.text() {
         b"message" => {
-            tell(Fact::Message { place, commentary: is(phase, "commentary") });
+            tell(Fact::Message {
+                place,
+                commentary: is(phase, "commentary"),
+            });
             for (node, number) in content.elements().zip(0..) {
-                let place = Place { part: Some(number), ..place };
+                let place = Place {
+                    part: Some(number),
+                    ..place
+                };
                 tell(Fact::Listed { place, node });
                 read_part(node, place, form, tell);
             }
             if is(status, "incomplete") {
-                tell(Fact::CutMark { choice: 0, node: status, with: "\"completed\"" });
+                tell(Fact::CutMark {
+                    choice: 0,
+                    node: status,
+                    with: "\"completed\"",
+                });
             }
         }
         b"function_call" => {
-            let holder = Some(Holder { object: item, key: "arguments", form: Form::Whole });
-            tell(Fact::Call { place, id: None, name, holder });
-            tell(Fact::Arguments { place, node: arguments, form });
+            let holder = Some(Holder {
+                object: item,
+                key: "arguments",
+                form: Form::Whole,
+            });
+            tell(Fact::Call {
+                place,
+                id: None,
+                name,
+                holder,
+            });
+            tell(Fact::Arguments {
+                place,
+                node: arguments,
+                form,
+            });
         }
-        kind if is_client_call(kind) => tell(Fact::Call { place, id: None, name, holder: None }),
+        kind if is_client_call(kind) => tell(Fact::Call {
+            place,
+            id: None,
+            name,
+            holder: None,
+        }),
         kind if kind.ends_with(b"_call") => tell(Fact::ServerTool { place }),
         _ => {}
     }
 }
 
 fn read_part<'a>(part: Node<'a>, place: Place, form: Form, tell: Tell<'_, 'a>) {
-    let [kind, text, logprobs, annotations] = part.pick(["type", "text", "logprobs", "annotations"]);
+    let [kind, text, logprobs, annotations] =
+        part.pick(["type", "text", "logprobs", "annotations"]);
     match &*kind.text() {
         b"output_text" => {
-            tell(Fact::Answer { place, node: text, form });
+            tell(Fact::Answer {
+                place,
+                node: text,
+                form,
+            });
             Fact::stale(0, logprobs, "[]", tell);
             Fact::stale(0, annotations, "[]", tell);
         }

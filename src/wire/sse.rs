@@ -60,7 +60,11 @@ fn line_end(bytes: &[u8], at: usize) -> Option<usize> {
 
 /// What a last event lacks to be delivered.
 pub(crate) fn missing_blank_line(event: &[u8]) -> &'static [u8] {
-    let ends = event.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
+    let ends = event
+        .iter()
+        .rev()
+        .take_while(|byte| b"\r\n".contains(byte))
+        .count();
     match &event[event.len() - ends..] {
         b"" => b"\n\n",
         b"\n" => b"\n",
@@ -88,7 +92,11 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn parse(raw: &'a [u8], is_first: bool) -> Self {
         let mut event = Self::default();
-        let mut at = if is_first { raw.len() - strip_bom(raw).len() } else { 0 };
+        let mut at = if is_first {
+            raw.len() - strip_bom(raw).len()
+        } else {
+            0
+        };
         while at < raw.len() {
             let end = line_end(raw, at).unwrap_or(raw.len());
             let line = &raw[at..end];
@@ -101,11 +109,15 @@ impl<'a> Event<'a> {
                 event.data_span.end = span.end;
                 match &mut event.data {
                     Some(data) => data.to_mut().extend([b'\n'].iter().chain(&raw[span])),
-                    None => (event.data_span.start, event.data) = (span.start, Some(raw[span].into())),
+                    None => {
+                        (event.data_span.start, event.data) = (span.start, Some(raw[span].into()))
+                    }
                 }
             } else if let Some(span) = value(b"event") {
                 event.name = span;
-            } else if !matches!(line, [] | [b':', ..]) && value(b"id").or_else(|| value(b"retry")).is_none() {
+            } else if !matches!(line, [] | [b':', ..])
+                && value(b"id").or_else(|| value(b"retry")).is_none()
+            {
                 event.stray.extend(line.iter().chain(b"\n"));
             }
             at = end + 1;
@@ -115,7 +127,9 @@ impl<'a> Event<'a> {
 
     /// The event with its data on one line, if it is on several. The data must be JSON, to which line breaks are spaces.
     pub fn on_one_line(&self, raw: &[u8]) -> Option<Vec<u8>> {
-        let Some(Cow::Owned(data)) = &self.data else { return None };
+        let Some(Cow::Owned(data)) = &self.data else {
+            return None;
+        };
         let mut joined = Vec::new();
         if self.data_span.contains(&self.name.start) {
             joined = [b"event: ", &raw[self.name.clone()], b"\n"].concat();
@@ -124,7 +138,10 @@ impl<'a> Event<'a> {
         if joined.ends_with(b"data") {
             joined.push(b':');
         }
-        joined.extend(data.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
+        joined.extend(
+            data.iter()
+                .map(|&byte| if byte == b'\n' { b' ' } else { byte }),
+        );
         joined.extend(&raw[self.data_span.end..]);
         Some(joined)
     }

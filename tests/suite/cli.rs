@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 
 pub fn jsonheal() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_jsonheal"));
-    command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
 }
 
@@ -35,7 +39,10 @@ fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> (i32, String, String) {
 
 #[test]
 fn text_gives_exactly_the_value_and_a_report_on_request() {
-    assert_eq!(run(&["text"], "So: {'a': 1}"), (0, "{\"a\": 1}".into(), String::new()));
+    assert_eq!(
+        run(&["text"], "So: {'a': 1}"),
+        (0, "{\"a\": 1}".into(), String::new())
+    );
     let (status, out, report) = run(&["text", "-", "--finish", "STOP", "--report"], "[true");
     assert_eq!((status, &*out), (0, "[true]"));
     assert_eq!(
@@ -45,15 +52,22 @@ fn text_gives_exactly_the_value_and_a_report_on_request() {
 
     let (status, out, report) = run(&["text", "--level", "extract", "--report"], "[1,]");
     let report: Value = report.parse().unwrap();
-    assert_eq!((status, &*out, &report["reason"], &report["blame"]), (1, "", &json!("malformed"), &json!("model")));
+    assert_eq!(
+        (status, &*out, &report["reason"], &report["blame"]),
+        (1, "", &json!("malformed"), &json!("model"))
+    );
 }
 
 #[test]
 fn a_failover_points_at_the_place_and_cannot_drive_the_terminal() {
-    let (status, out, message) = run(&["text"], "{\n  \"\u{1b}é\": NaN\n}".replace('\u{1b}', "\u{9b}"));
+    let (status, out, message) = run(
+        &["text"],
+        "{\n  \"\u{1b}é\": NaN\n}".replace('\u{1b}', "\u{9b}"),
+    );
     assert_eq!((status, &*out), (1, ""));
     assert!(
-        message.contains("2 |   \" é\": NaN\n  |         ^") && !message.contains(['\u{1b}', '\u{9b}']),
+        message.contains("2 |   \" é\": NaN\n  |         ^")
+            && !message.contains(['\u{1b}', '\u{9b}']),
         "{message}"
     );
 }
@@ -63,9 +77,16 @@ fn streams_and_bodies_of_each_dialect_are_healed() {
     for dialect in DIALECTS {
         let (reply, name) = (Reply::text("```json\n[1]\n```"), dialect.to_string());
         let (_, stream, _) = run(&["stream", "--dialect", &name], reply.stream(dialect));
-        assert_eq!(reader::stream(dialect, stream.as_bytes()).unwrap().texts(), ["[1]"]);
         assert_eq!(
-            run(&["body", &file(reply.body(dialect)), "--dialect", &name], "").1,
+            reader::stream(dialect, stream.as_bytes()).unwrap().texts(),
+            ["[1]"]
+        );
+        assert_eq!(
+            run(
+                &["body", &file(reply.body(dialect)), "--dialect", &name],
+                ""
+            )
+            .1,
             Reply::text("[1]").body(dialect)
         );
         assert!(
@@ -77,18 +98,40 @@ fn streams_and_bodies_of_each_dialect_are_healed() {
 #[test]
 fn the_bundled_stream_heals() {
     let (status, stream, _) = run(&["stream", "examples/fenced.sse"], "");
-    let answer = reader::stream(DIALECTS[0], stream.as_bytes()).unwrap().texts().concat();
-    assert_eq!((status, answer.parse::<Value>().unwrap()), (0, json!({"city": "Paris", "capital": true})));
+    let answer = reader::stream(DIALECTS[0], stream.as_bytes())
+        .unwrap()
+        .texts()
+        .concat();
+    assert_eq!(
+        (status, answer.parse::<Value>().unwrap()),
+        (0, json!({"city": "Paris", "capital": true}))
+    );
 }
 
 #[test]
 fn files_are_read_as_people_save_them() {
-    let utf16 = |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let utf16 = |text: &str| {
+        Vec::from_iter(
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        )
+    };
     let schema = file("\u{feff}{\r\n\"type\": \"array\"\r\n}\r\n\r\n");
-    assert_eq!(run(&["text", "--schema", &schema], utf16("```json\r\n[\"é\"]\r\n```\r\n")).1, "[\"é\"]");
+    assert_eq!(
+        run(
+            &["text", "--schema", &schema],
+            utf16("```json\r\n[\"é\"]\r\n```\r\n")
+        )
+        .1,
+        "[\"é\"]"
+    );
     assert_eq!(run(&["text", "--schema", &schema], "{}").0, 1);
     let reply = Reply::text("[\"é\"]");
-    for (command, saved) in [("stream", reply.stream(DIALECTS[0])), ("body", reply.body(DIALECTS[0]))] {
+    for (command, saved) in [
+        ("stream", reply.stream(DIALECTS[0])),
+        ("body", reply.body(DIALECTS[0])),
+    ] {
         assert_eq!(run(&[command], utf16(&saved)).1, saved);
     }
 }
@@ -99,11 +142,18 @@ fn wrong_usage_is_status_2_with_its_cause() {
         (&["text", "absent.txt"][..], &b""[..], "absent.txt"),
         (&["stream", "."], b"", "cannot read ."),
         (&["text"], b"[\"\xe9\"]", "UTF-8"),
-        (&["text", "--schema", &file("{\"type\": 5}")], b"", "not valid"),
+        (
+            &["text", "--schema", &file("{\"type\": 5}")],
+            b"",
+            "not valid",
+        ),
         (&["body", "--dialect", "other"], b"", "openai-responses"),
     ] {
         let (status, out, message) = run(arguments, input);
-        assert!(status == 2 && out.is_empty() && message.contains(cause), "{message}");
+        assert!(
+            status == 2 && out.is_empty() && message.contains(cause),
+            "{message}"
+        );
     }
 }
 

@@ -6,7 +6,11 @@ use jsonheal_kit::{DIALECTS, End, Outcome, Reply, reader, run, run_body};
 use serde_json::{Value, json};
 
 fn judge(dialect: Dialect, events: &[Value]) -> Outcome {
-    run(dialect, &Policy::default(), events.iter().map(|event| format!("data: {event}\n\n")))
+    run(
+        dialect,
+        &Policy::default(),
+        events.iter().map(|event| format!("data: {event}\n\n")),
+    )
 }
 
 fn released(outcome: &Outcome) -> Vec<Value> {
@@ -15,15 +19,28 @@ fn released(outcome: &Outcome) -> Vec<Value> {
 }
 
 fn chat(choices: impl IntoIterator<Item = Value>) -> Outcome {
-    judge(OpenAiChat, &Vec::from_iter(choices.into_iter().map(|choice| json!({"choices": [choice]}))))
+    judge(
+        OpenAiChat,
+        &Vec::from_iter(
+            choices
+                .into_iter()
+                .map(|choice| json!({"choices": [choice]})),
+        ),
+    )
 }
 
 #[test]
 fn the_wrong_dialect_is_named() {
-    for (sent, expected) in DIALECTS.into_iter().flat_map(|sent| DIALECTS.map(|expected| (sent, expected))) {
+    for (sent, expected) in DIALECTS
+        .into_iter()
+        .flat_map(|sent| DIALECTS.map(|expected| (sent, expected)))
+    {
         let reply = Reply::text("[1]");
         let policy = Policy::default();
-        for outcome in [run(expected, &policy, [reply.stream(sent)]), run_body(expected, &policy, reply.body(sent))] {
+        for outcome in [
+            run(expected, &policy, [reply.stream(sent)]),
+            run_body(expected, &policy, reply.body(sent)),
+        ] {
             let message = outcome.rejection.map(|rejection| rejection.to_string());
             assert_eq!(
                 message.map(|message| message.ends_with(&format!("looks like {sent}"))),
@@ -48,7 +65,10 @@ fn a_body_that_is_not_one_says_why() {
         let rejection = Policy::default().heal_body(OpenAiChat, input).unwrap_err();
         assert!(rejection.to_string().contains(cause), "{rejection}");
     }
-    assert_eq!(run_body(OpenAiChat, &Policy::default(), format!("\u{feff}{body}")).text(), body);
+    assert_eq!(
+        run_body(OpenAiChat, &Policy::default(), format!("\u{feff}{body}")).text(),
+        body
+    );
 }
 
 #[test]
@@ -67,18 +87,33 @@ fn choices_are_judged_one_by_one() {
         ]
     };
     let outcome = chat(choices(": 2}"));
-    assert_eq!(reader::stream(OpenAiChat, &outcome.bytes).unwrap().texts(), ["[1]", "{\"a\": 2}"]);
+    assert_eq!(
+        reader::stream(OpenAiChat, &outcome.bytes).unwrap().texts(),
+        ["[1]", "{\"a\": 2}"]
+    );
     assert!(outcome.report.fixes.iter().all(|fix| fix.choice == 1));
     assert_eq!(chat(choices(": }")).reason(), Some(Reason::MissingValue));
-    assert_eq!(chat(choices(": 2}").into_iter().take(6)).reason(), Some(Reason::Dropped));
+    assert_eq!(
+        chat(choices(": 2}").into_iter().take(6)).reason(),
+        Some(Reason::Dropped)
+    );
 }
 
 #[test]
 fn one_choice_may_call_a_tool_while_another_answers() {
     let call = json!({"index": 1, "delta": {"tool_calls": [{"function": {"name": "f", "arguments": "{a: 1}"}}]}, "finish_reason": "tool_calls"});
-    let outcome = chat([json!({"index": 0, "delta": {"content": "[1,]"}, "finish_reason": "stop"}), call]);
+    let outcome = chat([
+        json!({"index": 0, "delta": {"content": "[1,]"}, "finish_reason": "stop"}),
+        call,
+    ]);
     assert_eq!(
-        Vec::from_iter(outcome.report.fixes.iter().map(|fix| (fix.choice, fix.call))),
+        Vec::from_iter(
+            outcome
+                .report
+                .fixes
+                .iter()
+                .map(|fix| (fix.choice, fix.call))
+        ),
         [(0, None), (1, Some(0))]
     );
 }
@@ -86,29 +121,56 @@ fn one_choice_may_call_a_tool_while_another_answers() {
 #[test]
 fn a_text_that_comes_only_in_repeats_is_not_doubled() {
     let done = json!({"type": "response.output_text.done", "text": "[1]"});
-    let events =
-        [json!({"type": "response.created"}), done.clone(), done.clone(), done, json!({"type": "response.completed"})];
-    assert_eq!(judge(OpenAiResponses, &events).report.verdict, Verdict::Clean);
+    let events = [
+        json!({"type": "response.created"}),
+        done.clone(),
+        done.clone(),
+        done,
+        json!({"type": "response.completed"}),
+    ];
+    assert_eq!(
+        judge(OpenAiResponses, &events).report.verdict,
+        Verdict::Clean
+    );
 
     let in_deltas = json!({"type": "response.output_text.delta", "output_index": 0, "delta": "1"});
     let only_whole = json!({"type": "response.output_text.done", "output_index": 1, "text": "2"});
-    assert_eq!(judge(OpenAiResponses, &[in_deltas, only_whole, events[4].clone()]).reason(), Some(Reason::Framing));
+    assert_eq!(
+        judge(OpenAiResponses, &[in_deltas, only_whole, events[4].clone()]).reason(),
+        Some(Reason::Framing)
+    );
 }
 
 #[test]
 fn an_echo_is_rewritten_by_what_it_holds_in_each_event() {
-    let deltas = [("So", "So"), (":", ":"), (" ", " "), ("{'a'", "{'a'"), (":1}", "So: {'a':1}")];
-    let choices = deltas.map(|(delta, echo)| json!({"delta": {"content": delta}, "message": {"content": echo}}));
-    let events = released(&chat(choices.into_iter().chain([json!({"finish_reason": "stop"})])));
-    assert_eq!([3, 4].map(|nth| &events[nth]["choices"][0]["message"]["content"]), ["", "{\"a\":1}"]);
+    let deltas = [
+        ("So", "So"),
+        (":", ":"),
+        (" ", " "),
+        ("{'a'", "{'a'"),
+        (":1}", "So: {'a':1}"),
+    ];
+    let choices = deltas
+        .map(|(delta, echo)| json!({"delta": {"content": delta}, "message": {"content": echo}}));
+    let events = released(&chat(
+        choices
+            .into_iter()
+            .chain([json!({"finish_reason": "stop"})]),
+    ));
+    assert_eq!(
+        [3, 4].map(|nth| &events[nth]["choices"][0]["message"]["content"]),
+        ["", "{\"a\":1}"]
+    );
 }
 
 #[test]
 fn interleaved_calls_are_healed_each_on_its_own() {
     let call = |call: Value| json!({"delta": {"tool_calls": [call]}});
-    let start =
-        |index: u64, id: &str| call(json!({"index": index, "id": id, "function": {"name": "f", "arguments": ""}}));
-    let more = |index: u64, text: &str| call(json!({"index": index, "function": {"arguments": text}}));
+    let start = |index: u64, id: &str| {
+        call(json!({"index": index, "id": id, "function": {"name": "f", "arguments": ""}}))
+    };
+    let more =
+        |index: u64, text: &str| call(json!({"index": index, "function": {"arguments": text}}));
     let end = json!({"delta": {}, "finish_reason": "tool_calls"});
     let outcome = chat([
         start(1, "a"),
@@ -120,33 +182,69 @@ fn interleaved_calls_are_healed_each_on_its_own() {
         more(2, ":2}"),
         end.clone(),
     ]);
-    assert_eq!(reader::stream(OpenAiChat, &outcome.bytes).unwrap().calls(), ["{\"x\":1}", "{\"y\":2}", ""]);
-    assert_eq!(Vec::from_iter(outcome.report.fixes.iter().map(|fix| fix.call)), [Some(1)]);
+    assert_eq!(
+        reader::stream(OpenAiChat, &outcome.bytes).unwrap().calls(),
+        ["{\"x\":1}", "{\"y\":2}", ""]
+    );
+    assert_eq!(
+        Vec::from_iter(outcome.report.fixes.iter().map(|fix| fix.call)),
+        [Some(1)]
+    );
 
     // Some servers give every call the same index, or none, and some repeat the id and the name.
     assert_eq!(
-        chat([start(0, "a"), more(0, "{\"x\":1}"), start(0, "b"), more(0, "{\"x\":2}"), end.clone()]).report.verdict,
+        chat([
+            start(0, "a"),
+            more(0, "{\"x\":1}"),
+            start(0, "b"),
+            more(0, "{\"x\":2}"),
+            end.clone()
+        ])
+        .report
+        .verdict,
         Verdict::Clean
     );
     assert_eq!(
-        chat([start(0, "a"), more(0, "{\"x\""), start(0, "a"), more(0, ":2}"), end.clone()]).report.verdict,
+        chat([
+            start(0, "a"),
+            more(0, "{\"x\""),
+            start(0, "a"),
+            more(0, ":2}"),
+            end.clone()
+        ])
+        .report
+        .verdict,
         Verdict::Clean
     );
     let whole = |text: &str| call(json!({"function": {"name": "f", "arguments": text}}));
-    assert_eq!(chat([whole("{\"x\":1}"), whole("{\"x\":2}"), end]).report.verdict, Verdict::Clean);
+    assert_eq!(
+        chat([whole("{\"x\":1}"), whole("{\"x\":2}"), end])
+            .report
+            .verdict,
+        Verdict::Clean
+    );
 }
 
 #[test]
 fn cut_off_calls_fail_over_whatever_the_finish_reason() {
     for dialect in &DIALECTS[..3] {
-        let reason = |reply: Reply| run(*dialect, &Policy::default(), [reply.stream(*dialect)]).reason();
-        assert_eq!(reason(Reply::calls(&["{}", "{\"a\": [1]"])), Some(Reason::CutOff));
-        assert_eq!(reason(Reply::calls(&["{\"a\": [1]}"]).ending(End::Length)), Some(Reason::CutOff));
+        let reason =
+            |reply: Reply| run(*dialect, &Policy::default(), [reply.stream(*dialect)]).reason();
+        assert_eq!(
+            reason(Reply::calls(&["{}", "{\"a\": [1]"])),
+            Some(Reason::CutOff)
+        );
+        assert_eq!(
+            reason(Reply::calls(&["{\"a\": [1]}"]).ending(End::Length)),
+            Some(Reason::CutOff)
+        );
         assert_eq!(reason(Reply::calls(&["", "null"])), None);
     }
-    let unfinished =
-        json!({"content": {"parts": [{"functionCall": {"name": "f", "willContinue": true}}]}, "finishReason": "STOP"});
-    assert_eq!(judge(Gemini, &[json!({"candidates": [unfinished]})]).reason(), Some(Reason::CutOff));
+    let unfinished = json!({"content": {"parts": [{"functionCall": {"name": "f", "willContinue": true}}]}, "finishReason": "STOP"});
+    assert_eq!(
+        judge(Gemini, &[json!({"candidates": [unfinished]})]).reason(),
+        Some(Reason::CutOff)
+    );
 }
 
 #[test]
@@ -156,31 +254,61 @@ fn a_forced_call_must_come() {
         let reason = |reply: Reply| run(dialect, &policy, [reply.stream(dialect)]).reason();
         assert_eq!(reason(Reply::calls(&["{\"a\": 1}"])), None);
         assert_eq!(reason(Reply::text("[1]")), Some(Reason::NoToolCall));
-        assert_eq!(reason(Reply::text("[1]").ending(End::Length)), Some(Reason::CutOff));
+        assert_eq!(
+            reason(Reply::text("[1]").ending(End::Length)),
+            Some(Reason::CutOff)
+        );
     }
 }
 
 #[test]
 fn each_ending_has_its_reason() {
     let chat_ending = |ending: Value| chat([json!({"delta": {"content": "[1]"}}), ending]).reason();
-    assert_eq!(chat_ending(json!({"delta": {"refusal": "No."}, "finish_reason": "stop"})), Some(Reason::Refused));
-    assert_eq!(chat_ending(json!({"delta": {"refusal": ""}, "finish_reason": "new_word"})), None);
-    assert_eq!(chat_ending(json!({"finish_reason": "error"})), Some(Reason::ErrorEvent));
-    let cut_then_stop =
-        [json!({"delta": {"content": "[true"}, "finish_reason": "length"}), json!({"finish_reason": "stop"})];
+    assert_eq!(
+        chat_ending(json!({"delta": {"refusal": "No."}, "finish_reason": "stop"})),
+        Some(Reason::Refused)
+    );
+    assert_eq!(
+        chat_ending(json!({"delta": {"refusal": ""}, "finish_reason": "new_word"})),
+        None
+    );
+    assert_eq!(
+        chat_ending(json!({"finish_reason": "error"})),
+        Some(Reason::ErrorEvent)
+    );
+    let cut_then_stop = [
+        json!({"delta": {"content": "[true"}, "finish_reason": "length"}),
+        json!({"finish_reason": "stop"}),
+    ];
     assert_eq!(chat(cut_then_stop).reason(), Some(Reason::CutOff));
 
-    let body = |dialect, body: Value| run_body(dialect, &Policy::default(), body.to_string()).reason();
+    let body =
+        |dialect, body: Value| run_body(dialect, &Policy::default(), body.to_string()).reason();
     let paused = json!({"type": "message", "content": [{"type": "text", "text": "[1]"}], "stop_reason": "pause_turn"});
     assert_eq!(body(Anthropic, paused), Some(Reason::CutOff));
-    assert_eq!(body(Gemini, json!({"promptFeedback": {"blockReason": "SAFETY"}})), Some(Reason::Filtered));
     assert_eq!(
-        body(Gemini, json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})),
+        body(Gemini, json!({"promptFeedback": {"blockReason": "SAFETY"}})),
+        Some(Reason::Filtered)
+    );
+    assert_eq!(
+        body(
+            Gemini,
+            json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})
+        ),
         Some(Reason::GenerationFailed)
     );
-    assert_eq!(body(OpenAiResponses, json!({"status": "queued", "output": []})), None);
+    assert_eq!(
+        body(OpenAiResponses, json!({"status": "queued", "output": []})),
+        None
+    );
     let message = json!({"type": "message", "content": [{"type": "output_text", "text": "[1]"}]});
-    assert_eq!(body(OpenAiResponses, json!({"status": "cancelled", "output": [message]})), Some(Reason::CutOff));
+    assert_eq!(
+        body(
+            OpenAiResponses,
+            json!({"status": "cancelled", "output": [message]})
+        ),
+        Some(Reason::CutOff)
+    );
 }
 
 #[test]
@@ -189,16 +317,31 @@ fn a_released_cut_off_keeps_its_real_ending_in_the_report() {
     let outcome = chat([choice(0, "stop"), choice(1, "length")]);
     assert_eq!(released(&outcome)[1]["choices"][0]["finish_reason"], "stop");
     assert_eq!(
-        (outcome.report.finish, outcome.report.finish_reason.as_deref()),
+        (
+            outcome.report.finish,
+            outcome.report.finish_reason.as_deref()
+        ),
         (jsonheal::Finish::Length, Some("length"))
     );
     assert_eq!(
-        Vec::from_iter(outcome.report.fixes.iter().map(|fix| (fix.kind, fix.choice))),
+        Vec::from_iter(
+            outcome
+                .report
+                .fixes
+                .iter()
+                .map(|fix| (fix.kind, fix.choice))
+        ),
         [(FixKind::FinishReason, 1)]
     );
 
-    let stream = Reply::text("[1]").ending(End::Length).stream(OpenAiResponses);
-    assert!(!run(OpenAiResponses, &Policy::default(), [stream]).text().contains("incomplete\n"));
+    let stream = Reply::text("[1]")
+        .ending(End::Length)
+        .stream(OpenAiResponses);
+    assert!(
+        !run(OpenAiResponses, &Policy::default(), [stream])
+            .text()
+            .contains("incomplete\n")
+    );
 }
 
 #[test]
@@ -206,7 +349,11 @@ fn no_stale_copy_of_the_text_survives() {
     for is_cumulative in [true, false] {
         let deltas = ["Voila", " Voila:", " {'a'", ": 1}", " Voila"];
         let choice = |nth: usize| {
-            let echo = if is_cumulative { deltas[..=nth].concat() } else { deltas[nth].into() };
+            let echo = if is_cumulative {
+                deltas[..=nth].concat()
+            } else {
+                deltas[nth].into()
+            };
             let delta = json!({"content": deltas[nth], "annotations": [{"title": "Voila"}]});
             json!({"delta": delta, "text": deltas[nth], "message": {"content": echo}, "logprobs": {"content": [{"token": deltas[nth]}]}})
         };
@@ -214,7 +361,9 @@ fn no_stale_copy_of_the_text_survives() {
         assert!(!outcome.text().contains("Voila"));
         let copies = |pointer| {
             Vec::from_iter(
-                released(&outcome).iter().filter_map(|event| Some(event.pointer(pointer)?.as_str()?.to_owned())),
+                released(&outcome)
+                    .iter()
+                    .filter_map(|event| Some(event.pointer(pointer)?.as_str()?.to_owned())),
             )
         };
         assert_eq!(copies("/choices/0/text").concat(), "{\"a\": 1}");
@@ -223,38 +372,60 @@ fn no_stale_copy_of_the_text_survives() {
             "{\"a\": 1}".repeat(if is_cumulative { 5 } else { 1 })
         );
     }
-    let untouched =
-        json!({"index": 1, "delta": {"content": "[1]"}, "logprobs": {"content": []}, "finish_reason": "stop"});
-    let outcome = chat([json!({"delta": {"content": " [2]"}, "finish_reason": "stop"}), untouched.clone()]);
+    let untouched = json!({"index": 1, "delta": {"content": "[1]"}, "logprobs": {"content": []}, "finish_reason": "stop"});
+    let outcome = chat([
+        json!({"delta": {"content": " [2]"}, "finish_reason": "stop"}),
+        untouched.clone(),
+    ]);
     assert_eq!(released(&outcome)[1]["choices"][0], untouched);
 }
 
 #[test]
 fn text_before_a_server_tool_is_no_answer() {
-    let block =
-        |index: u64, block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let block = |index: u64, block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
     let text = |index, text: &str| block(index, json!({"type": "text", "text": text}));
     let tool = json!({"type": "server_tool_use", "name": "web_search"});
-    let end = [json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}), json!({"type": "message_stop"})];
-    let blocks = [text(0, "I will search {\"q\": 1}"), block(1, tool.clone()), text(2, "{\"a\""), text(3, ": 1}")];
+    let end = [
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}),
+        json!({"type": "message_stop"}),
+    ];
+    let blocks = [
+        text(0, "I will search {\"q\": 1}"),
+        block(1, tool.clone()),
+        text(2, "{\"a\""),
+        text(3, ": 1}"),
+    ];
     let outcome = judge(Anthropic, &[&blocks[..], &end].concat());
-    assert_eq!(released(&outcome), [&[block(0, tool), text(1, "{\"a\": 1}")], &end[..]].concat());
+    assert_eq!(
+        released(&outcome),
+        [&[block(0, tool), text(1, "{\"a\": 1}")], &end[..]].concat()
+    );
     assert_eq!(outcome.report.fixes[0].kind, FixKind::Preamble);
-    assert_eq!(judge(Anthropic, &[&blocks[..2], &end].concat()).reason(), Some(Reason::Empty));
+    assert_eq!(
+        judge(Anthropic, &[&blocks[..2], &end].concat()).reason(),
+        Some(Reason::Empty)
+    );
 }
 
 #[test]
 fn commentary_and_surplus_parts_are_removed() {
     let part = |text: &str| json!({"type": "output_text", "text": text});
-    let message = |phase: &str, parts: Value| json!({"type": "message", "phase": phase, "content": parts});
+    let message =
+        |phase: &str, parts: Value| json!({"type": "message", "phase": phase, "content": parts});
     let output = [
         message("commentary", json!([part("{\"q\": 1}")])),
-        message("final_answer", json!([part("So: "), part("{\"a\": 1}"), part("")])),
+        message(
+            "final_answer",
+            json!([part("So: "), part("{\"a\": 1}"), part("")]),
+        ),
     ];
     let response = json!({"status": "completed", "output": output});
     let expected = json!([message("final_answer", json!([part("{\"a\": 1}")]))]);
     assert_eq!(
-        run_body(OpenAiResponses, &Policy::default(), response.to_string()).text().parse::<Value>().unwrap()["output"],
+        run_body(OpenAiResponses, &Policy::default(), response.to_string())
+            .text()
+            .parse::<Value>()
+            .unwrap()["output"],
         expected
     );
 
@@ -270,32 +441,70 @@ fn commentary_and_surplus_parts_are_removed() {
         end,
     ];
     let events = released(&judge(OpenAiResponses, &events));
-    assert_eq!(events[..2], [added(0, "final_answer"), delta(0, 0, "{\"a\": 1}")]);
-    assert_eq!((events.len(), &events[2]["response"]["output"]), (3, &expected));
+    assert_eq!(
+        events[..2],
+        [added(0, "final_answer"), delta(0, 0, "{\"a\": 1}")]
+    );
+    assert_eq!(
+        (events.len(), &events[2]["response"]["output"]),
+        (3, &expected)
+    );
 }
 
 #[test]
 fn a_removed_block_leaves_no_text_in_an_event_without_its_number() {
     let unnumbered = json!({"type": "response.output_text.delta", "delta": "Voila: "});
-    let answer = json!({"type": "response.output_text.delta", "output_index": 1, "delta": "{'a': 1}"});
-    let outcome = judge(OpenAiResponses, &[unnumbered, answer, json!({"type": "response.completed"})]);
-    assert_eq!(reader::stream(OpenAiResponses, &outcome.bytes).unwrap().texts(), ["{\"a\": 1}"]);
+    let answer =
+        json!({"type": "response.output_text.delta", "output_index": 1, "delta": "{'a': 1}"});
+    let outcome = judge(
+        OpenAiResponses,
+        &[unnumbered, answer, json!({"type": "response.completed"})],
+    );
+    assert_eq!(
+        reader::stream(OpenAiResponses, &outcome.bytes)
+            .unwrap()
+            .texts(),
+        ["{\"a\": 1}"]
+    );
 }
 
 #[test]
 fn a_response_that_contradicts_itself_is_not_released() {
     let stream = Reply::text("[1, 2]").stream(OpenAiResponses);
-    let with_repeat =
-        |repeat| run(OpenAiResponses, &Policy::default(), [stream.replace("\"text\":\"[1, 2]\"", repeat)]).reason();
+    let with_repeat = |repeat| {
+        run(
+            OpenAiResponses,
+            &Policy::default(),
+            [stream.replace("\"text\":\"[1, 2]\"", repeat)],
+        )
+        .reason()
+    };
     assert_eq!(with_repeat("\"text\":\"[1, 3]\""), Some(Reason::Framing));
     assert_eq!(with_repeat("\"text\":\"[1,2]\""), None);
-    let call = Reply::calls(&["{\"a\": 1111111}"]).stream(OpenAiResponses).replace("1111111", "2");
-    assert_eq!(run(OpenAiResponses, &Policy::default(), [call]).reason(), Some(Reason::Framing));
+    let call = Reply::calls(&["{\"a\": 1111111}"])
+        .stream(OpenAiResponses)
+        .replace("1111111", "2");
+    assert_eq!(
+        run(OpenAiResponses, &Policy::default(), [call]).reason(),
+        Some(Reason::Framing)
+    );
 
     let delta = |index: u64, text: &str| json!({"type": "content_block_delta", "index": index, "delta": {"type": "text_delta", "text": text}});
-    let interleaved = [delta(0, "[1"), delta(1, ", 2"), delta(0, "]"), json!({"type": "message_stop"})];
-    assert_eq!(judge(Anthropic, &interleaved).reason(), Some(Reason::Framing));
-    let reversed = [delta(1, "[1"), delta(0, "2]"), json!({"type": "message_stop"})];
+    let interleaved = [
+        delta(0, "[1"),
+        delta(1, ", 2"),
+        delta(0, "]"),
+        json!({"type": "message_stop"}),
+    ];
+    assert_eq!(
+        judge(Anthropic, &interleaved).reason(),
+        Some(Reason::Framing)
+    );
+    let reversed = [
+        delta(1, "[1"),
+        delta(0, "2]"),
+        json!({"type": "message_stop"}),
+    ];
     assert_eq!(judge(Anthropic, &reversed).reason(), Some(Reason::Framing));
 }
 
@@ -319,9 +528,17 @@ fn usage_has_one_form() {
             json!({"usageMetadata": {"promptTokenCount": 9, "cachedContentTokenCount": 2, "candidatesTokenCount": 3, "thoughtsTokenCount": 4}}),
         ),
     ] {
-        let usage = run_body(dialect, &Policy::default(), body.to_string()).report.usage.unwrap();
+        let usage = run_body(dialect, &Policy::default(), body.to_string())
+            .report
+            .usage
+            .unwrap();
         assert_eq!(
-            [usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.reasoning_tokens],
+            [
+                usage.input_tokens,
+                usage.output_tokens,
+                usage.cached_tokens,
+                usage.reasoning_tokens
+            ],
             [9, 7, 2, 4]
         );
     }

@@ -15,52 +15,113 @@ use crate::mock::{CHAT, Script};
 const JSON_MODE: &str = r#"{"response_format": {"type": "json_object"}}"#;
 
 async fn through(layer: HealLayer, script: Script, path: &str, request: &str) -> Response<String> {
-    let service =
-        layer.layer(service_fn(move |_: Request<Body>| std::future::ready(Ok::<_, Infallible>(script.response()))));
-    let (head, body) =
-        service.oneshot(Request::post(path).body(request.to_owned().into()).unwrap()).await.unwrap().into_parts();
-    Response::from_parts(head, String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap())
+    let service = layer.layer(service_fn(move |_: Request<Body>| {
+        std::future::ready(Ok::<_, Infallible>(script.response()))
+    }));
+    let (head, body) = service
+        .oneshot(Request::post(path).body(request.to_owned().into()).unwrap())
+        .await
+        .unwrap()
+        .into_parts();
+    Response::from_parts(
+        head,
+        String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap(),
+    )
 }
 
 async fn chat(script: Script, request: &str) -> Response<String> {
-    through(HealLayer::new(Policy::default()).with_request_bytes(200), script, "/v1/chat/completions", request).await
+    through(
+        HealLayer::new(Policy::default()).with_request_bytes(200),
+        script,
+        "/v1/chat/completions",
+        request,
+    )
+    .await
 }
 
 #[tokio::test]
 async fn the_body_adapter_heals_or_fails() {
-    let collect = |text| HealBody::new(Script::says(text).response().into_body(), CHAT, &Policy::default()).collect();
-    assert_eq!(reader::stream(CHAT, &collect("[1,]").await.unwrap().to_bytes()).unwrap().texts(), ["[1]"]);
+    let collect = |text| {
+        HealBody::new(
+            Script::says(text).response().into_body(),
+            CHAT,
+            &Policy::default(),
+        )
+        .collect()
+    };
+    assert_eq!(
+        reader::stream(CHAT, &collect("[1,]").await.unwrap().to_bytes())
+            .unwrap()
+            .texts(),
+        ["[1]"]
+    );
     assert_eq!(collect("No.").await.unwrap_err().reason(), Reason::NoJson);
 }
 
 #[tokio::test]
 async fn the_layer_mends_the_length() {
     let body = Reply::text("So: {'a': 1}").body(CHAT);
-    let script = Script::sends(body.clone()).header("content-length", &body.len().to_string()).header("etag", "x");
+    let script = Script::sends(body.clone())
+        .header("content-length", &body.len().to_string())
+        .header("etag", "x");
     let response = chat(script, JSON_MODE).await;
     assert_eq!(*response.body(), Reply::text("{\"a\": 1}").body(CHAT));
-    assert_eq!(response.headers()["content-length"], response.body().len().to_string());
+    assert_eq!(
+        response.headers()["content-length"],
+        response.body().len().to_string()
+    );
     assert!(!response.headers().contains_key("etag"));
-    assert_eq!(response.extensions().get::<Report>().unwrap().verdict, Verdict::Healed);
+    assert_eq!(
+        response.extensions().get::<Report>().unwrap().verdict,
+        Verdict::Healed
+    );
 
-    let response = chat(Script::says("So: {'a': 1}").header("content-length", "9999"), JSON_MODE).await;
-    assert_eq!(reader::stream(CHAT, response.body().as_bytes()).unwrap().texts(), ["{\"a\": 1}"]);
+    let response = chat(
+        Script::says("So: {'a': 1}").header("content-length", "9999"),
+        JSON_MODE,
+    )
+    .await;
+    assert_eq!(
+        reader::stream(CHAT, response.body().as_bytes())
+            .unwrap()
+            .texts(),
+        ["{\"a\": 1}"]
+    );
     assert!(!response.headers().contains_key("content-length"));
 }
 
 #[tokio::test]
 async fn failures_come_in_the_dialects_shape() {
     let response = chat(Script::says("No."), JSON_MODE).await;
-    assert_eq!(response.extensions().get::<Rejection>().unwrap().raw(), "No.");
+    assert_eq!(
+        response.extensions().get::<Rejection>().unwrap().raw(),
+        "No."
+    );
     let remote = r#"{"response_format": {"type": "json_schema", "json_schema": {"schema": {"$ref": "https://a.b"}}}}"#;
     for (response, status, cause) in [
         (response, 502, "no-json"),
-        (chat(Script::says("[1]").header("content-encoding", "gzip"), JSON_MODE).await, 502, "compressed"),
+        (
+            chat(
+                Script::says("[1]").header("content-encoding", "gzip"),
+                JSON_MODE,
+            )
+            .await,
+            502,
+            "compressed",
+        ),
         (chat(Script::says("[1]"), remote).await, 400, "$ref"),
-        (chat(Script::says("[1]"), &" ".repeat(201)).await, 413, "200 bytes"),
+        (
+            chat(Script::says("[1]"), &" ".repeat(201)).await,
+            413,
+            "200 bytes",
+        ),
     ] {
         let error: serde_json::Value = response.body().parse().unwrap();
-        assert!(response.status() == status && error["error"]["message"].as_str().unwrap().contains(cause), "{error}");
+        assert!(
+            response.status() == status
+                && error["error"]["message"].as_str().unwrap().contains(cause),
+            "{error}"
+        );
     }
 }
 

@@ -37,7 +37,12 @@ pub type Chunks = BoxStream<'static, io::Result<Bytes>>;
 
 impl Script {
     pub fn new(status: u16, steps: impl IntoIterator<Item = Step>) -> Self {
-        Self { status, headers: Vec::new(), steps: steps.into_iter().collect(), counts: watch::Sender::default() }
+        Self {
+            status,
+            headers: Vec::new(),
+            steps: steps.into_iter().collect(),
+            counts: watch::Sender::default(),
+        }
     }
 
     pub fn sends(bytes: impl Into<Bytes>) -> Self {
@@ -45,7 +50,10 @@ impl Script {
     }
 
     pub fn streams(dialect: Dialect, reply: &Reply) -> Self {
-        let events = reply.events(dialect).into_iter().map(|event| Step::Send(event.to_string().into()));
+        let events = reply
+            .events(dialect)
+            .into_iter()
+            .map(|event| Step::Send(event.to_string().into()));
         Self::new(200, events).header("content-type", "text/event-stream")
     }
 
@@ -74,7 +82,10 @@ impl Script {
     /// Waits until this many bodies are open.
     pub async fn until_open(&self, count: usize) {
         let mut counts = self.counts.subscribe();
-        let wait = tokio::time::timeout(Duration::from_secs(60), counts.wait_for(|counts| counts.1 == count));
+        let wait = tokio::time::timeout(
+            Duration::from_secs(60),
+            counts.wait_for(|counts| counts.1 == count),
+        );
         assert!(wait.await.is_ok(), "the open bodies never came to {count}");
     }
 
@@ -85,7 +96,8 @@ impl Script {
                 self.0.send_modify(|counts| counts.1 -= 1);
             }
         }
-        self.counts.send_modify(|counts| *counts = (counts.0 + 1, counts.1 + 1));
+        self.counts
+            .send_modify(|counts| *counts = (counts.0 + 1, counts.1 + 1));
         let open = Open(self.counts.clone());
         let act = move |step| {
             let _ = &open;
@@ -97,7 +109,10 @@ impl Script {
                     Step::Reset => {
                         // This lets a server flush what came before.
                         tokio::task::yield_now().await;
-                        return Some(Err(io::Error::new(io::ErrorKind::ConnectionReset, "at ?key=SECRET")));
+                        return Some(Err(io::Error::new(
+                            io::ErrorKind::ConnectionReset,
+                            "at ?key=SECRET",
+                        )));
                     }
                 }
                 None
@@ -108,19 +123,30 @@ impl Script {
 
     pub fn response(&self) -> Response<Body> {
         let head = Response::builder().status(self.status);
-        let head = self.headers.iter().fold(head, |head, (name, value)| head.header(*name, value));
+        let head = self
+            .headers
+            .iter()
+            .fold(head, |head, (name, value)| head.header(*name, value));
         head.body(Body::from_stream(self.body())).unwrap()
     }
 
     pub async fn serve(self) -> Server {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let server = Server { url, script: self, heard: Arc::default() };
+        let server = Server {
+            url,
+            script: self,
+            heard: Arc::default(),
+        };
         let Server { script, heard, .. } = server.clone();
         let answer = move |request: Request| async move {
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-            heard.lock().unwrap().push((head.uri.to_string(), head.headers, String::from_utf8(body.into()).unwrap()));
+            heard.lock().unwrap().push((
+                head.uri.to_string(),
+                head.headers,
+                String::from_utf8(body.into()).unwrap(),
+            ));
             script.response()
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
@@ -145,10 +171,20 @@ impl Server {
 }
 
 pub fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+    reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .build()
+        .unwrap()
 }
 
 /// The text that a client reads in a released OpenAI Chat stream.
 pub async fn answer<S: TryStream<Ok = Bytes>>(stream: HealStream<S>) -> String {
-    reader::stream(CHAT, &stream.try_collect::<Vec<_>>().await.unwrap().concat()).unwrap().texts().concat()
+    reader::stream(
+        CHAT,
+        &stream.try_collect::<Vec<_>>().await.unwrap().concat(),
+    )
+    .unwrap()
+    .texts()
+    .concat()
 }

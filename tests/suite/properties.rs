@@ -6,7 +6,8 @@ use jsonheal_kit::{DIALECTS, Dice, properties};
 
 fn for_seeds(rounds: u64, mut property: impl FnMut(&mut Dice)) {
     let factor = std::env::var("JSONHEAL_ROUNDS").map_or(1, |factor| factor.parse().unwrap());
-    let mut fails = |&seed: &u64| catch_unwind(AssertUnwindSafe(|| property(&mut Dice::seeded(seed)))).is_err();
+    let mut fails =
+        |&seed: &u64| catch_unwind(AssertUnwindSafe(|| property(&mut Dice::seeded(seed)))).is_err();
     let failed: Vec<_> = (0..rounds * factor).filter(&mut fails).take(5).collect();
     assert!(failed.is_empty(), "seeds {failed:?} failed");
 }
@@ -15,7 +16,10 @@ fn for_seeds(rounds: u64, mut property: impl FnMut(&mut Dice)) {
 fn damage_heals_to_the_value_or_is_rejected() {
     let (mut healed, mut all) = (0, 0);
     for_seeds(20_000, |dice| {
-        (healed, all) = (healed + usize::from(properties::damage_heals_to_the_value(dice)), all + 1)
+        (healed, all) = (
+            healed + usize::from(properties::damage_heals_to_the_value(dice)),
+            all + 1,
+        )
     });
     assert!(healed * 10 > all * 8, "only {healed} of {all} healed");
 }
@@ -33,14 +37,18 @@ fn any_text_is_judged_soundly() {
 #[test]
 fn responses_get_the_text_verdict() {
     for dialect in DIALECTS {
-        for_seeds(300, |dice| properties::responses_get_the_text_verdict(dialect, dice));
+        for_seeds(300, |dice| {
+            properties::responses_get_the_text_verdict(dialect, dice)
+        });
     }
 }
 
 #[test]
 fn damaged_responses_are_safe() {
     for dialect in DIALECTS {
-        for_seeds(300, |dice| properties::damaged_responses_are_safe(dialect, dice));
+        for_seeds(300, |dice| {
+            properties::damaged_responses_are_safe(dialect, dice)
+        });
     }
 }
 

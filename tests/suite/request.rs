@@ -10,39 +10,102 @@ fn policy(dialect: Dialect, request: &Value) -> Result<Option<Policy>, RequestEr
 
 fn with_schema(schema: Value) -> [(Dialect, Value); 5] {
     [
-        (OpenAiChat, json!({"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}})),
-        (OpenAiResponses, json!({"text": {"format": {"type": "json_schema", "schema": schema}}})),
-        (Anthropic, json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}})),
-        (Gemini, json!({"generationConfig": {"responseMimeType": "application/json", "responseJsonSchema": schema}})),
-        (Gemini, json!({"generation_config": {"response_mime_type": "application/json", "response_schema": schema}})),
+        (
+            OpenAiChat,
+            json!({"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}),
+        ),
+        (
+            OpenAiResponses,
+            json!({"text": {"format": {"type": "json_schema", "schema": schema}}}),
+        ),
+        (
+            Anthropic,
+            json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}}),
+        ),
+        (
+            Gemini,
+            json!({"generationConfig": {"responseMimeType": "application/json", "responseJsonSchema": schema}}),
+        ),
+        (
+            Gemini,
+            json!({"generation_config": {"response_mime_type": "application/json", "response_schema": schema}}),
+        ),
     ]
 }
 
 #[test]
 fn a_request_says_what_to_expect() {
-    let (chat_tool, tool) = (json!([{"function": {"name": "f"}}]), json!([{"type": "function", "name": "f"}]));
+    let (chat_tool, tool) = (
+        json!([{"function": {"name": "f"}}]),
+        json!([{"type": "function", "name": "f"}]),
+    );
     let gemini_tool = json!([{"functionDeclarations": [{"name": "f"}]}]);
     let any = json!({"functionCallingConfig": {"mode": "ANY"}});
     for (dialect, request, expect) in [
-        (OpenAiChat, json!({"response_format": {"type": "text"}}), None),
-        (OpenAiChat, json!({"response_format": {"type": "json_object"}}), Some(Expect::ObjectOrArray)),
-        (OpenAiChat, json!({"tools": chat_tool}), Some(Expect::Anything)),
-        (OpenAiChat, json!({"tools": chat_tool, "tool_choice": "required"}), Some(Expect::ToolCall)),
-        (OpenAiResponses, json!({"tools": [{"type": "web_search"}], "tool_choice": "required"}), None),
-        (OpenAiResponses, json!({"tools": tool, "tool_choice": tool[0]}), Some(Expect::ToolCall)),
+        (
+            OpenAiChat,
+            json!({"response_format": {"type": "text"}}),
+            None,
+        ),
+        (
+            OpenAiChat,
+            json!({"response_format": {"type": "json_object"}}),
+            Some(Expect::ObjectOrArray),
+        ),
+        (
+            OpenAiChat,
+            json!({"tools": chat_tool}),
+            Some(Expect::Anything),
+        ),
+        (
+            OpenAiChat,
+            json!({"tools": chat_tool, "tool_choice": "required"}),
+            Some(Expect::ToolCall),
+        ),
+        (
+            OpenAiResponses,
+            json!({"tools": [{"type": "web_search"}], "tool_choice": "required"}),
+            None,
+        ),
+        (
+            OpenAiResponses,
+            json!({"tools": tool, "tool_choice": tool[0]}),
+            Some(Expect::ToolCall),
+        ),
         (Anthropic, json!({"messages": []}), None),
-        (Gemini, json!({"tools": gemini_tool}), Some(Expect::Anything)),
-        (Gemini, json!({"tools": gemini_tool, "toolConfig": any}), Some(Expect::ToolCall)),
+        (
+            Gemini,
+            json!({"tools": gemini_tool}),
+            Some(Expect::Anything),
+        ),
+        (
+            Gemini,
+            json!({"tools": gemini_tool, "toolConfig": any}),
+            Some(Expect::ToolCall),
+        ),
     ] {
-        assert_eq!(policy(dialect, &request).unwrap().map(|policy| policy.expect()), expect, "{request}");
+        assert_eq!(
+            policy(dialect, &request)
+                .unwrap()
+                .map(|policy| policy.expect()),
+            expect,
+            "{request}"
+        );
     }
-    assert_eq!(policy(OpenAiChat, &json!([])).unwrap_err(), RequestError::NotJson);
+    assert_eq!(
+        policy(OpenAiChat, &json!([])).unwrap_err(),
+        RequestError::NotJson
+    );
 }
 
 #[test]
 fn json_mode_wants_a_container_and_stop_sequences_forbid_closers() {
-    let policy =
-        policy(OpenAiChat, &json!({"response_format": {"type": "json_object"}, "stop": "}"})).unwrap().unwrap();
+    let policy = policy(
+        OpenAiChat,
+        &json!({"response_format": {"type": "json_object"}, "stop": "}"}),
+    )
+    .unwrap()
+    .unwrap();
     assert!(policy.heal("[1]", Finish::Stop).is_ok());
     assert!(policy.heal("\"text\"", Finish::Stop).is_err());
     assert!(policy.heal("{\"a\": true", Finish::Stop).is_err());
@@ -53,12 +116,22 @@ fn json_mode_wants_a_container_and_stop_sequences_forbid_closers() {
 fn each_dialect_gives_its_schema_or_says_why_not() {
     for (dialect, request) in with_schema(json!({"type": "object", "required": ["a"]})) {
         let policy = policy(dialect, &request).unwrap().unwrap();
-        assert!(policy.heal("{a: 1}", Finish::Stop).is_ok() && policy.heal("{b: 1}", Finish::Stop).is_err());
+        assert!(
+            policy.heal("{a: 1}", Finish::Stop).is_ok()
+                && policy.heal("{b: 1}", Finish::Stop).is_err()
+        );
     }
     for (dialect, request) in with_schema(json!({"$ref": "https://example.org/schema"})) {
-        assert_eq!(policy(dialect, &request).unwrap_err(), RequestError::Schema(jsonheal::SchemaError::Reference));
+        assert_eq!(
+            policy(dialect, &request).unwrap_err(),
+            RequestError::Schema(jsonheal::SchemaError::Reference)
+        );
     }
-    let error = policy(Anthropic, &json!({"tools": [{"name": "f", "input_schema": {"type": 5}}]})).unwrap_err();
+    let error = policy(
+        Anthropic,
+        &json!({"tools": [{"name": "f", "input_schema": {"type": 5}}]}),
+    )
+    .unwrap_err();
     assert!(matches!(error, RequestError::ToolSchema { tool, .. } if tool == "f"));
 }
 
@@ -66,7 +139,8 @@ fn each_dialect_gives_its_schema_or_says_why_not() {
 #[test]
 fn an_openapi_schema_is_converted() {
     let items = json!({"type": "INTEGER", "enum": ["1", "2"], "nullable": true});
-    let [.., (dialect, request)] = with_schema(json!({"type": "ARRAY", "items": items, "minItems": "2"}));
+    let [.., (dialect, request)] =
+        with_schema(json!({"type": "ARRAY", "items": items, "minItems": "2"}));
     let policy = policy(dialect, &request).unwrap().unwrap();
     let fits = |text| policy.heal(text, Finish::Stop).is_ok();
     assert!(fits("[1, null]") && !fits("[1]") && !fits("[1, 3]") && !fits("[1, \"2\"]"));
@@ -76,6 +150,9 @@ fn an_openapi_schema_is_converted() {
 #[test]
 fn a_schema_is_never_skipped_for_want_of_the_feature() {
     for (dialect, request) in with_schema(json!({"type": "object"})) {
-        assert_eq!(policy(dialect, &request).unwrap_err(), RequestError::Schema(jsonheal::SchemaError::FeatureOff));
+        assert_eq!(
+            policy(dialect, &request).unwrap_err(),
+            RequestError::Schema(jsonheal::SchemaError::FeatureOff)
+        );
     }
 }

@@ -16,7 +16,10 @@ use clap::{CommandFactory, Parser};
 fn main() -> ExitCode {
     run(Args::parse().command).unwrap_or_else(|error| {
         // The reader has what it wanted.
-        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         let _ = writeln!(io::stderr(), "jsonheal: {error:#}");
@@ -43,7 +46,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 /// A file's text. It is UTF-8, unless a byte-order mark says that it is UTF-16.
 fn decode(bytes: &[u8]) -> anyhow::Result<String> {
     let (text, encoding, had_errors) = encoding_rs::UTF_8.decode(bytes);
-    if had_errors { Err(anyhow!("it is not valid {}", encoding.name())) } else { Ok(text.into_owned()) }
+    if had_errors {
+        Err(anyhow!("it is not valid {}", encoding.name()))
+    } else {
+        Ok(text.into_owned())
+    }
 }
 
 fn read_text(path: &Path) -> anyhow::Result<String> {

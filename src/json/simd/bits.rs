@@ -80,7 +80,15 @@ impl<S: Simd> Bits<S> {
             words ^= words << shift;
         }
         let tops = Self(words).top_bits() << 1 | u64::from(*carry);
-        Self(words ^ self.pass_on([1, 2, 4, 8].iter().fold(tops, |tops, shift| tops ^ tops << shift), carry))
+        Self(
+            words
+                ^ self.pass_on(
+                    [1, 2, 4, 8]
+                        .iter()
+                        .fold(tops, |tops, shift| tops ^ tops << shift),
+                    carry,
+                ),
+        )
     }
 
     /// The first byte after each of these that is not in `run`. The carry of an addition does the walking.
@@ -122,7 +130,10 @@ impl<S: Simd> Bits<S> {
     #[inline(always)]
     fn add(self, other: Self, carry: &mut bool) -> Self {
         let sum = self.0 + other.0;
-        let (overflowed, full) = (sum.simd_lt(self.0).to_bitmask(), sum.simd_eq(u64::MAX).to_bitmask());
+        let (overflowed, full) = (
+            sum.simd_lt(self.0).to_bitmask(),
+            sum.simd_eq(u64::MAX).to_bitmask(),
+        );
         Self(sum - self.pass_on(((overflowed << 1 | u64::from(*carry)) + full) ^ full, carry))
     }
 
@@ -130,7 +141,9 @@ impl<S: Simd> Bits<S> {
     #[inline(always)]
     fn pass_on(self, bits: u64, carry: &mut bool) -> u64x8<S> {
         *carry = bits >> 8 & 1 == 1;
-        mask64x8::from_bitmask(self.0.simd, bits).to_vector().bitcast()
+        mask64x8::from_bitmask(self.0.simd, bits)
+            .to_vector()
+            .bitcast()
     }
 
     #[inline(always)]

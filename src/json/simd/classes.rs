@@ -41,31 +41,60 @@ impl<'a> Stripe<'a> {
 
     #[inline(always)]
     pub fn classes<S: Simd>(&self, simd: S) -> Classes<S> {
-        let [quote, backslash, letter_n, control, solid, open, close, colon, comma, digit, zero, minus, dot] = self
-            .sort(
-                simd,
-                #[inline(always)]
-                |bytes| {
-                    let space =
-                        bytes.simd_eq(b' ') | bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r') | bytes.simd_eq(b'\t');
-                    [
-                        bytes.simd_eq(b'"').to_bitmask(),
-                        bytes.simd_eq(b'\\').to_bitmask(),
-                        bytes.simd_eq(b'n').to_bitmask(),
-                        bytes.simd_lt(0x20).to_bitmask(),
-                        !space.to_bitmask(),
-                        (bytes | 0x20).simd_eq(b'{').to_bitmask(),
-                        (bytes | 0x20).simd_eq(b'}').to_bitmask(),
-                        bytes.simd_eq(b':').to_bitmask(),
-                        bytes.simd_eq(b',').to_bitmask(),
-                        (bytes - b'0').simd_lt(10).to_bitmask(),
-                        bytes.simd_eq(b'0').to_bitmask(),
-                        bytes.simd_eq(b'-').to_bitmask(),
-                        bytes.simd_eq(b'.').to_bitmask(),
-                    ]
-                },
-            );
-        Classes { quote, backslash, letter_n, control, solid, open, close, colon, comma, digit, zero, minus, dot }
+        let [
+            quote,
+            backslash,
+            letter_n,
+            control,
+            solid,
+            open,
+            close,
+            colon,
+            comma,
+            digit,
+            zero,
+            minus,
+            dot,
+        ] = self.sort(
+            simd,
+            #[inline(always)]
+            |bytes| {
+                let space = bytes.simd_eq(b' ')
+                    | bytes.simd_eq(b'\n')
+                    | bytes.simd_eq(b'\r')
+                    | bytes.simd_eq(b'\t');
+                [
+                    bytes.simd_eq(b'"').to_bitmask(),
+                    bytes.simd_eq(b'\\').to_bitmask(),
+                    bytes.simd_eq(b'n').to_bitmask(),
+                    bytes.simd_lt(0x20).to_bitmask(),
+                    !space.to_bitmask(),
+                    (bytes | 0x20).simd_eq(b'{').to_bitmask(),
+                    (bytes | 0x20).simd_eq(b'}').to_bitmask(),
+                    bytes.simd_eq(b':').to_bitmask(),
+                    bytes.simd_eq(b',').to_bitmask(),
+                    (bytes - b'0').simd_lt(10).to_bitmask(),
+                    bytes.simd_eq(b'0').to_bitmask(),
+                    bytes.simd_eq(b'-').to_bitmask(),
+                    bytes.simd_eq(b'.').to_bitmask(),
+                ]
+            },
+        );
+        Classes {
+            quote,
+            backslash,
+            letter_n,
+            control,
+            solid,
+            open,
+            close,
+            colon,
+            comma,
+            digit,
+            zero,
+            minus,
+            dot,
+        }
     }
 
     /// The bytes that only exponents have: `e` or `E`, and `+`.
@@ -74,16 +103,30 @@ impl<'a> Stripe<'a> {
         self.sort(
             simd,
             #[inline(always)]
-            |bytes| [(bytes | 0x20).simd_eq(b'e').to_bitmask(), bytes.simd_eq(b'+').to_bitmask()],
+            |bytes| {
+                [
+                    (bytes | 0x20).simd_eq(b'e').to_bitmask(),
+                    bytes.simd_eq(b'+').to_bitmask(),
+                ]
+            },
         )
     }
 
     #[inline(always)]
-    fn sort<S: Simd, const N: usize>(&self, simd: S, test: impl Fn(u8x64<S>) -> [u64; N]) -> [Bits<S>; N] {
+    fn sort<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        test: impl Fn(u8x64<S>) -> [u64; N],
+    ) -> [Bits<S>; N] {
         let mut classes = [Marks::default(); N];
         for index in 0..self.blocks.len() + usize::from(self.tail.is_some()) {
-            let Some(block) = self.blocks.get(index).or(self.tail.as_ref()) else { break };
-            for (class, word) in classes.iter_mut().zip(test(u8x64::load_array_ref(simd, block))) {
+            let Some(block) = self.blocks.get(index).or(self.tail.as_ref()) else {
+                break;
+            };
+            for (class, word) in classes
+                .iter_mut()
+                .zip(test(u8x64::load_array_ref(simd, block)))
+            {
                 class.0[index % 8] = word;
             }
         }
@@ -105,8 +148,12 @@ mod tests {
     fn check<S: Simd>(simd: S, text: &[u8]) {
         let stripe = Stripe::at_start_of(text);
         let (class, [letter_e, plus]) = (stripe.classes(simd), stripe.exponent_classes(simd));
-        let (controls, solids): (Vec<u8>, Vec<u8>) =
-            ((0..0x20).collect(), (0..=255).filter(|byte| !b" \n\r\t".contains(byte)).collect());
+        let (controls, solids): (Vec<u8>, Vec<u8>) = (
+            (0..0x20).collect(),
+            (0..=255)
+                .filter(|byte| !b" \n\r\t".contains(byte))
+                .collect(),
+        );
         for (bits, members) in [
             (class.quote, &b"\""[..]),
             (class.backslash, b"\\"),
@@ -124,13 +171,20 @@ mod tests {
             (letter_e, b"eE"),
             (plus, b"+"),
         ] {
-            assert!(bits.positions().eq((0..text.len()).filter(|&at| members.contains(&text[at]))), "{members:?}");
+            assert!(
+                bits.positions()
+                    .eq((0..text.len()).filter(|&at| members.contains(&text[at]))),
+                "{members:?}"
+            );
         }
     }
 
     #[test]
     fn every_byte_at_every_position_is_classified_alike_at_every_level() {
-        for (level, first) in levels().into_iter().flat_map(|level| (0..256).map(move |first| (level, first))) {
+        for (level, first) in levels()
+            .into_iter()
+            .flat_map(|level| (0..256).map(move |first| (level, first)))
+        {
             let text = Vec::from_iter((first..first + STRIPE).map(|byte| byte as u8));
             dispatch!(level, simd => [&text[..], &text[first..]].map(|text| check(simd, text)));
         }

@@ -12,7 +12,12 @@ macro_rules! find {
 }
 
 #[inline(always)]
-fn find_with<S: Simd>(simd: S, text: &[u8], mut at: usize, test: impl Fn(u8x16<S>) -> mask8x16<S>) -> usize {
+fn find_with<S: Simd>(
+    simd: S,
+    text: &[u8],
+    mut at: usize,
+    test: impl Fn(u8x16<S>) -> mask8x16<S>,
+) -> usize {
     while let Some(block) = text.get(at..at + 16) {
         let found = test(u8x16::from_slice(simd, block)).to_bitmask();
         if found != 0 {
@@ -21,17 +26,26 @@ fn find_with<S: Simd>(simd: S, text: &[u8], mut at: usize, test: impl Fn(u8x16<S
         at += 16;
     }
     let Some(last) = text.len().checked_sub(16) else {
-        return (at..text.len()).find(|&at| test(u8x16::splat(simd, text[at])).any_true()).unwrap_or(text.len());
+        return (at..text.len())
+            .find(|&at| test(u8x16::splat(simd, text[at])).any_true())
+            .unwrap_or(text.len());
     };
     // The last block overlaps bytes that were already passed.
     let found = test(u8x16::from_slice(simd, &text[last..])).to_bitmask() >> (at - last).min(16);
-    if found == 0 { text.len() } else { at + found.trailing_zeros() as usize }
+    if found == 0 {
+        text.len()
+    } else {
+        at + found.trailing_zeros() as usize
+    }
 }
 
 /// The next quote, backslash, control character or `also`.
 #[inline(always)]
 pub(crate) fn find_in_string(text: &[u8], at: usize, also: u8) -> usize {
-    find!(text, at, |bytes| bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_eq(also) | bytes.simd_le(0x1f))
+    find!(text, at, |bytes| bytes.simd_eq(b'"')
+        | bytes.simd_eq(b'\\')
+        | bytes.simd_eq(also)
+        | bytes.simd_le(0x1f))
 }
 
 /// The quotes, backslashes and control characters of a text. Where they are dense, as in JSON inside a string,
@@ -46,7 +60,11 @@ pub(crate) struct Specials<'a> {
 impl<'a> Specials<'a> {
     #[inline(always)]
     pub fn of(text: &'a [u8]) -> Self {
-        Self { text, end: 0, found: 0 }
+        Self {
+            text,
+            end: 0,
+            found: 0,
+        }
     }
 
     /// The next from `at` on, or the length. `at` must not go back.
@@ -60,7 +78,9 @@ impl<'a> Specials<'a> {
                 }
                 at = self.end;
             }
-            let Some(block) = self.text[at..].first_chunk() else { return find_in_string(self.text, at, b'"') };
+            let Some(block) = self.text[at..].first_chunk() else {
+                return find_in_string(self.text, at, b'"');
+            };
             self.end = at + 64;
             self.found = dispatch!(Level::baseline(), simd => {
                 let bytes = u8x64::load_array_ref(simd, block);
@@ -73,13 +93,18 @@ impl<'a> Specials<'a> {
 /// The next quote, backslash, control character or byte that is not ASCII.
 #[inline(always)]
 pub(crate) fn find_unplain(text: &[u8], at: usize) -> usize {
-    find!(text, at, |bytes| bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.bitcast::<i8x16<_>>().simd_lt(0x20))
+    find!(text, at, |bytes| bytes.simd_eq(b'"')
+        | bytes.simd_eq(b'\\')
+        | bytes.bitcast::<i8x16<_>>().simd_lt(0x20))
 }
 
 /// The next of `wanted`, which may be more than the three that `memchr` takes.
 #[inline(always)]
 pub(crate) fn find_any<const N: usize>(text: &[u8], at: usize, wanted: [u8; N]) -> usize {
-    find!(text, at, |bytes| wanted.iter().fold(bytes.simd_eq(wanted[0]), |found, &byte| found | bytes.simd_eq(byte)))
+    find!(text, at, |bytes| wanted
+        .iter()
+        .fold(bytes.simd_eq(wanted[0]), |found, &byte| found
+            | bytes.simd_eq(byte)))
 }
 
 /// The next byte that is not a plain space.
@@ -94,8 +119,9 @@ mod tests {
 
     #[test]
     fn searches_agree_with_a_plain_loop() {
-        for (length, byte) in
-            (1..40).chain([64, 65, 130]).flat_map(|length| (0..=255u8).map(move |byte| (length, byte)))
+        for (length, byte) in (1..40)
+            .chain([64, 65, 130])
+            .flat_map(|length| (0..=255u8).map(move |byte| (length, byte)))
         {
             for place in 0..length {
                 let mut text = vec![b' '; length];
@@ -103,10 +129,16 @@ mod tests {
                 for at in [0, place, place + 1] {
                     let expect = |found: bool| if found && at <= place { place } else { length };
                     let special = byte < 0x20 || b"\"\\".contains(&byte);
-                    assert_eq!(find_in_string(&text, at, b'\''), expect(special || byte == b'\''));
+                    assert_eq!(
+                        find_in_string(&text, at, b'\''),
+                        expect(special || byte == b'\'')
+                    );
                     assert_eq!(Specials::of(&text).next_from(at), expect(special));
                     assert_eq!(find_unplain(&text, at), expect(special || byte > 0x7f));
-                    assert_eq!(find_any(&text, at, *b"a\xe2"), expect(b"a\xe2".contains(&byte)));
+                    assert_eq!(
+                        find_any(&text, at, *b"a\xe2"),
+                        expect(b"a\xe2".contains(&byte))
+                    );
                     assert_eq!(skip_indent(&text, at), expect(byte != b' '));
                 }
             }

@@ -14,8 +14,15 @@ pub(super) fn levels() -> Vec<fearless_simd::Level> {
     use fearless_simd::Level;
     let best = Level::new();
     #[cfg(target_arch = "x86_64")]
-    let lower = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2), best.as_sse2().map(Level::Sse2)];
+    let lower = [
+        best.as_avx2().map(Level::Avx2),
+        best.as_sse4_2().map(Level::Sse4_2),
+        best.as_sse2().map(Level::Sse2),
+    ];
     #[cfg(not(target_arch = "x86_64"))]
     let lower = [None];
-    [best, Level::fallback()].into_iter().chain(lower.into_iter().flatten()).collect()
+    [best, Level::fallback()]
+        .into_iter()
+        .chain(lower.into_iter().flatten())
+        .collect()
 }

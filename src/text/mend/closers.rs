@@ -18,16 +18,30 @@ impl Mender {
     /// Checks, after [`Stop::Unclosed`](super::Stop::Unclosed), that the closers can only belong at the end.
     /// In `{"a": {"b": 1, "c": 2}` the lost brace may as well have stood after `1`.
     pub fn closers_fit(&self, text: &[u8]) -> Result<(), Fault> {
-        let Cursor { at, container, outer, string, .. } = &self.cursor;
+        let Cursor {
+            at,
+            container,
+            outer,
+            string,
+            ..
+        } = &self.cursor;
         let inner = outer[1..].iter().chain([container]);
         let could_close_earlier = self.cursor.loose_closer
-            || outer.iter().zip(inner).any(|(parent, child)| parent.closer == child.closer && child.several_members);
+            || outer
+                .iter()
+                .zip(inner)
+                .any(|(parent, child)| parent.closer == child.closer && child.several_members);
         // A comment, or a string whose end was a matter of judgement, may have swallowed the real closers.
         let could_be_swallowed = !Gap::at(text, *at).plain
             || (string.end == *at
-                && self.patch.last_fix().is_some_and(|fix| fix.offset > string.start && fix.kind != FixKind::Escape));
+                && self
+                    .patch
+                    .last_fix()
+                    .is_some_and(|fix| fix.offset > string.start && fix.kind != FixKind::Escape));
         if could_close_earlier || could_be_swallowed || could_go_on(text, *at) {
-            return Err(Reason::Malformed.at(*at, "a missing closer could go in more than one place"));
+            return Err(
+                Reason::Malformed.at(*at, "a missing closer could go in more than one place")
+            );
         }
         self.cursor.backslashes.settle()
     }
@@ -44,25 +58,46 @@ impl Mender {
 
     /// The closers of the outermost `depth` open containers, innermost first.
     fn closers(&self, depth: usize) -> impl Iterator<Item = u8> {
-        let open = |level| self.cursor.outer.get(level).unwrap_or(&self.cursor.container);
+        let open = |level| {
+            self.cursor
+                .outer
+                .get(level)
+                .unwrap_or(&self.cursor.container)
+        };
         (1..=depth).rev().map(move |level| open(level).closer)
     }
 
     /// The longest start of the output that can be closed, and the bytes that close it.
     pub fn closable(&mut self, text: &[u8]) -> (&[u8], Vec<u8>) {
-        let Cursor { at, next, whole, ref outer, .. } = self.cursor;
+        let Cursor {
+            at,
+            next,
+            whole,
+            ref outer,
+            ..
+        } = self.cursor;
         let (written, ending) = match whole {
-            _ if next == Next::RestOfString => {
-                (self.patch.position(at), [b'"'].into_iter().chain(self.closers(outer.len())).collect())
-            }
+            _ if next == Next::RestOfString => (
+                self.patch.position(at),
+                [b'"']
+                    .into_iter()
+                    .chain(self.closers(outer.len()))
+                    .collect(),
+            ),
             Some(whole) => (whole.written, self.closers(whole.depth).collect()),
-            None => (outer.len().min(1), self.closers(outer.len().min(1)).collect()),
+            None => (
+                outer.len().min(1),
+                self.closers(outer.len().min(1)).collect(),
+            ),
         };
         (&self.patch.output(text, at)[..written], ending)
     }
 
     pub fn save(&mut self, text: &[u8]) -> Saved {
-        Saved { patch: self.patch.save(text, self.cursor.at), cursor: self.cursor.clone() }
+        Saved {
+            patch: self.patch.save(text, self.cursor.at),
+            cursor: self.cursor.clone(),
+        }
     }
 
     pub fn restore(&mut self, saved: Saved) {

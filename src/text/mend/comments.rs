@@ -59,20 +59,30 @@ fn check(text: &[u8], gap: Gap, comment: Range<usize>, on_own_line: bool) -> Res
     if gap.end == text.len() {
         return Err(super::cut_off(comment.start));
     }
-    let body = text[comment.clone()].trim_with(|character| "/*#".contains(character) || character.is_whitespace());
+    let body = text[comment.clone()]
+        .trim_with(|character| "/*#".contains(character) || character.is_whitespace());
     let before = text[gap.start - 1];
     let before_closer = matches!(punctuation(text, gap.end).0, b'}' | b']');
-    let ends_line = text[comment.end..skip_blank(text, comment.end)].find_byteset(b"\r\n").is_some();
+    let ends_line = text[comment.end..skip_blank(text, comment.end)]
+        .find_byteset(b"\r\n")
+        .is_some();
 
-    let in_place_of_member =
-        before_closer && (on_own_line || matches!(before, b'{' | b'[') || (before == b',' && !ends_line));
-    let has_ellipsis = body.contains_str("...") || body.contains_str("…") || body.contains_str(". . .");
-    if has_ellipsis || in_place_of_member || ((on_own_line || before_closer) && names_omission(body)) {
-        return Err(Reason::Placeholder.at(comment.start, "a comment stands for data that is missing"));
+    let in_place_of_member = before_closer
+        && (on_own_line || matches!(before, b'{' | b'[') || (before == b',' && !ends_line));
+    let has_ellipsis =
+        body.contains_str("...") || body.contains_str("…") || body.contains_str(". . .");
+    if has_ellipsis
+        || in_place_of_member
+        || ((on_own_line || before_closer) && names_omission(body))
+    {
+        return Err(
+            Reason::Placeholder.at(comment.start, "a comment stands for data that is missing")
+        );
     }
 
-    let is_operand =
-        before.is_ascii_digit() && !body.is_empty() && body.iter().all(|byte| b"0123456789., ".contains(byte));
+    let is_operand = before.is_ascii_digit()
+        && !body.is_empty()
+        && body.iter().all(|byte| b"0123456789., ".contains(byte));
     let holds_member = !on_own_line && body.contains_str("\":");
     let is_quote = |&at: &usize| text[at] == before && !is_apostrophe(text, at, 1, Quote::Single);
     let quotes = match before {
@@ -88,10 +98,22 @@ fn check(text: &[u8], gap: Gap, comment: Range<usize>, on_own_line: bool) -> Res
 }
 
 fn names_omission(comment: &[u8]) -> bool {
-    let spaced = comment.iter().map(|byte| if byte.is_ascii_alphabetic() { byte.to_ascii_lowercase() } else { b' ' });
+    let spaced = comment.iter().map(|byte| {
+        if byte.is_ascii_alphabetic() {
+            byte.to_ascii_lowercase()
+        } else {
+            b' '
+        }
+    });
     let words: Vec<u8> = spaced.chain([b' ']).collect();
-    let mut starts = (0..words.len()).filter(|&at| words[at] != b' ' && (at == 0 || words[at - 1] == b' '));
+    let mut starts =
+        (0..words.len()).filter(|&at| words[at] != b' ' && (at == 0 || words[at - 1] == b' '));
     starts.any(|at| {
-        OMISSIONS.iter().any(|phrase| matches!(words[at..].strip_prefix(phrase.as_bytes()), Some([b' ', ..])))
+        OMISSIONS.iter().any(|phrase| {
+            matches!(
+                words[at..].strip_prefix(phrase.as_bytes()),
+                Some([b' ', ..])
+            )
+        })
     })
 }

@@ -33,7 +33,9 @@ pub(super) struct Evidence {
 
 impl Evidence {
     pub fn settle(self) -> Result<(), Fault> {
-        self.doubtful.filter(|_| self.raw).map_or(Ok(()), |at| Err(two_readings(at)))
+        self.doubtful
+            .filter(|_| self.raw)
+            .map_or(Ok(()), |at| Err(two_readings(at)))
     }
 }
 
@@ -44,18 +46,27 @@ fn two_readings(at: usize) -> Fault {
 impl Mender {
     pub(super) fn escape(&mut self, text: &[u8]) -> Result<(), Fault> {
         let at = self.cursor.at;
-        let (quote, string, value) =
-            (self.cursor.string.quote, &mut self.cursor.string.escapes, &mut self.cursor.backslashes);
+        let (quote, string, value) = (
+            self.cursor.string.quote,
+            &mut self.cursor.string.escapes,
+            &mut self.cursor.backslashes,
+        );
         let &letter = text.get(at + 1).ok_or_else(|| cut_off(at))?;
         if at >= string.path_end && follows_drive(text, at) {
             (string.path_end, string.path_is_raw) = drive_path(text, at, quote);
         }
         let in_raw_path = string.path_is_raw && at < string.path_end;
 
-        let valid_end = if letter == b'u' { unicode_escape_end(text, at) } else { escape_end(text, at) };
+        let valid_end = if letter == b'u' {
+            unicode_escape_end(text, at)
+        } else {
+            escape_end(text, at)
+        };
         let (end, is_raw) = match (letter, valid_end) {
             (b'\\', _) if in_raw_path => (at + 2, false),
-            _ if in_raw_path && (at + 1 == string.path_end || may_end_path(text, at)) => return Err(two_readings(at)),
+            _ if in_raw_path && (at + 1 == string.path_end || may_end_path(text, at)) => {
+                return Err(two_readings(at));
+            }
             _ if in_raw_path => (at + 1, true),
             (b'"', _) => (at + 2, false),
             (b'\'' | b'_', _) => {
@@ -65,12 +76,16 @@ impl Mender {
             }
             (_, Some(end)) => {
                 string.escaped = true;
-                let starts_word = text.get(end).is_some_and(u8::is_ascii_lowercase) || at < string.path_end;
+                let starts_word =
+                    text.get(end).is_some_and(u8::is_ascii_lowercase) || at < string.path_end;
                 let doubtful = b"bf".contains(&letter) || (b"nrt".contains(&letter) && starts_word);
                 value.doubtful = value.doubtful.or(doubtful.then_some(at));
                 (end, false)
             }
-            (b'u', None) if !text[at..].iter().take(12).any(|&byte| byte == b'"') && text.len() < at + 12 => {
+            (b'u', None)
+                if !text[at..].iter().take(12).any(|&byte| byte == b'"')
+                    && text.len() < at + 12 =>
+            {
                 return Err(cut_off(at));
             }
             _ if names_a_character(&text[at + 1..]) => return Err(two_readings(at)),
@@ -81,7 +96,12 @@ impl Mender {
             return Err(two_readings(at));
         }
         if is_raw || valid_end.is_none() {
-            self.patch.fix(FixKind::Escape, text, at..at + 1, if is_raw { b"\\\\" } else { b"" });
+            self.patch.fix(
+                FixKind::Escape,
+                text,
+                at..at + 1,
+                if is_raw { b"\\\\" } else { b"" },
+            );
         }
         self.cursor.at = end;
         Ok(())
@@ -108,7 +128,9 @@ fn follows_drive(text: &[u8], at: usize) -> bool {
 /// Where the path whose first backslash is at `at` ends at the latest, and whether it has an invalid escape.
 fn drive_path(text: &[u8], mut at: usize, quote: Quote) -> (usize, bool) {
     let text = window(text, at, LONGEST_PATH);
-    let length = text[at..].iter().position(|&byte| byte < 0x20 || byte == b'"' || byte == quote.lead());
+    let length = text[at..]
+        .iter()
+        .position(|&byte| byte < 0x20 || byte == b'"' || byte == quote.lead());
     let end = length.map_or(text.len(), |length| at + length);
     while let Some(length) = memchr::memchr(b'\\', &text[at.min(end)..end]) {
         match escape_end(text, at + length) {
@@ -121,9 +143,14 @@ fn drive_path(text: &[u8], mut at: usize, quote: Quote) -> (usize, bool) {
 
 /// Whether `\n`, `\r` or `\t` may be a line break after the path, as in `C:\Logs\a.txt\nDone`, and no separator.
 fn may_end_path(text: &[u8], at: usize) -> bool {
-    let segment =
-        text[at.saturating_sub(255)..at].rsplit(|&byte| byte == b'\\' || byte == b'"').next().unwrap_or_default();
-    let after_file_name = segment.len() > 1 && segment[1..].contains(&b'.') && !segment.ends_with(b":");
+    let segment = text[at.saturating_sub(255)..at]
+        .rsplit(|&byte| byte == b'\\' || byte == b'"')
+        .next()
+        .unwrap_or_default();
+    let after_file_name =
+        segment.len() > 1 && segment[1..].contains(&b'.') && !segment.ends_with(b":");
     b"nrt".contains(&text[at + 1])
-        && (after_file_name || segment.ends_with(b" ") || !text.get(at + 2).is_some_and(u8::is_ascii_lowercase))
+        && (after_file_name
+            || segment.ends_with(b" ")
+            || !text.get(at + 2).is_some_and(u8::is_ascii_lowercase))
 }

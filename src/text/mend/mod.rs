@@ -98,7 +98,12 @@ impl Mender {
             backslashes: escapes::Evidence::default(),
             loose_closer: false,
         };
-        Self { patch: Patch::new(start), cursor, start, max_depth }
+        Self {
+            patch: Patch::new(start),
+            cursor,
+            start,
+            max_depth,
+        }
     }
 
     pub fn position(&self) -> usize {
@@ -184,11 +189,18 @@ impl Mender {
         let doubled = text[at..].starts_with(b"{{");
         self.take(text, opener, width);
         if doubled {
-            self.patch.fix(FixKind::DoubledBraces, text, at + 1..at + 2, b"");
+            self.patch
+                .fix(FixKind::DoubledBraces, text, at + 1..at + 2, b"");
             self.cursor.at += 1;
         }
-        let inner = Container { closer: opener + 2, doubled, several_members: false };
-        self.cursor.outer.push(std::mem::replace(&mut self.cursor.container, inner));
+        let inner = Container {
+            closer: opener + 2,
+            doubled,
+            several_members: false,
+        };
+        self.cursor
+            .outer
+            .push(std::mem::replace(&mut self.cursor.container, inner));
         self.cursor.next = Next::Member;
         self.cursor.loose_closer = false;
 
@@ -206,14 +218,18 @@ impl Mender {
         if closed.doubled {
             let at = self.cursor.at;
             if text.get(at) != Some(&b'}') {
-                return Err(unexpected(text, at, "a doubled brace is closed by a single one"));
+                return Err(unexpected(
+                    text,
+                    at,
+                    "a doubled brace is closed by a single one",
+                ));
             }
             self.patch.replace(text, at..at + 1, b"");
             self.cursor.at += 1;
         }
         self.cursor.container = self.cursor.outer.pop().unwrap_or_default();
-        let loose =
-            closed.closer == self.cursor.container.closer && (closed.several_members || self.cursor.loose_closer);
+        let loose = closed.closer == self.cursor.container.closer
+            && (closed.several_members || self.cursor.loose_closer);
         self.end_member();
         self.cursor.loose_closer = loose;
         Ok(())
@@ -222,8 +238,11 @@ impl Mender {
     #[inline(always)]
     fn end_member(&mut self) {
         let cursor = &mut self.cursor;
-        cursor.whole =
-            Some(Whole { at: cursor.at, written: self.patch.position(cursor.at), depth: cursor.outer.len() });
+        cursor.whole = Some(Whole {
+            at: cursor.at,
+            written: self.patch.position(cursor.at),
+            depth: cursor.outer.len(),
+        });
         cursor.next = Next::Separator;
         cursor.loose_closer = false;
     }
@@ -239,7 +258,8 @@ impl Mender {
                 let after = Gap::at(text, gap.end + width);
                 let (next, next_width) = punctuation(text, after.end);
                 if next == closer {
-                    self.patch.fix(FixKind::TrailingComma, text, gap.end..after.start, b"");
+                    self.patch
+                        .fix(FixKind::TrailingComma, text, gap.end..after.start, b"");
                     self.pass(text, after)?;
                     return self.close(text, next_width).map(|()| true);
                 }
@@ -275,7 +295,9 @@ impl Mender {
                     let is_index = matches!(text[gap.end..], [_, b'0'..=b'9', b']', ..]);
                     on_own_line || (!after_number && !gap.is_empty()) || (last == b']' && !is_index)
                 }
-                _ if next_is_quoted || next.is_ascii_alphabetic() => on_own_line || (!after_number && !gap.is_empty()),
+                _ if next_is_quoted || next.is_ascii_alphabetic() => {
+                    on_own_line || (!after_number && !gap.is_empty())
+                }
                 _ => false,
             }
         };
@@ -284,7 +306,8 @@ impl Mender {
         if !separate || comma_is_inside {
             return Err(words::not_a_separator(text, gap.end));
         }
-        self.patch.fix(FixKind::MissingComma, text, gap.start..gap.start, b",");
+        self.patch
+            .fix(FixKind::MissingComma, text, gap.start..gap.start, b",");
         self.pass(text, gap)
     }
 
@@ -293,7 +316,8 @@ impl Mender {
     fn take(&mut self, text: &[u8], ascii: u8, width: usize) {
         let at = self.cursor.at;
         if width > 1 {
-            self.patch.fix(FixKind::FullWidth, text, at..at + width, &[ascii]);
+            self.patch
+                .fix(FixKind::FullWidth, text, at..at + width, &[ascii]);
         }
         self.cursor.at += width;
     }
@@ -301,7 +325,11 @@ impl Mender {
     #[inline(always)]
     fn pass(&mut self, text: &[u8], gap: Gap) -> Result<(), Fault> {
         self.cursor.at = gap.end;
-        if gap.plain { Ok(()) } else { comments::remove(text, gap, &mut self.patch) }
+        if gap.plain {
+            Ok(())
+        } else {
+            comments::remove(text, gap, &mut self.patch)
+        }
     }
 }
 
@@ -309,10 +337,16 @@ impl Mender {
 #[inline(always)]
 pub(super) fn drop_commas(text: &[u8], span: Range<usize>, commas: &[usize]) -> Answer {
     if commas.is_empty() {
-        return Answer { span, mended: None, fixes: Vec::new() };
+        return Answer {
+            span,
+            mended: None,
+            fixes: Vec::new(),
+        };
     }
     let mut patch = Patch::new(span.start);
-    commas.iter().for_each(|&comma| patch.fix(FixKind::TrailingComma, text, comma..comma + 1, b""));
+    commas
+        .iter()
+        .for_each(|&comma| patch.fix(FixKind::TrailingComma, text, comma..comma + 1, b""));
     patch.into_answer(text, span)
 }
 
@@ -321,12 +355,18 @@ fn breaks_off(text: &[u8], at: usize) -> bool {
     let rest = &text[at..];
     rest.is_empty()
         || starts_with_fence(rest)
-        || ["</", "<|", "<｜", "<end"].iter().any(|tag| rest.starts_with(tag.as_bytes()))
+        || ["</", "<|", "<｜", "<end"]
+            .iter()
+            .any(|tag| rest.starts_with(tag.as_bytes()))
 }
 
 #[cold]
 fn unexpected(text: &[u8], at: usize, detail: &'static str) -> Fault {
-    if breaks_off(text, at) { cut_off(at) } else { Reason::Malformed.at(at, detail) }
+    if breaks_off(text, at) {
+        cut_off(at)
+    } else {
+        Reason::Malformed.at(at, detail)
+    }
 }
 
 pub(super) fn cut_off(at: usize) -> Fault {

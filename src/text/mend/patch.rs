@@ -26,7 +26,12 @@ pub(super) struct Savepoint {
 
 impl Patch {
     pub fn new(start: usize) -> Self {
-        Self { out: Vec::new(), copied: start, edited: start, fixes: Vec::new() }
+        Self {
+            out: Vec::new(),
+            copied: start,
+            edited: start,
+            fixes: Vec::new(),
+        }
     }
 
     /// Makes an edit and reports it.
@@ -68,7 +73,8 @@ impl Patch {
     fn overwrite(&mut self, text: &[u8], at: usize, byte: u8) {
         if at >= self.copied {
             let end = text.len().min(at + COPY_AHEAD);
-            self.out.extend_from_slice(&text[std::mem::replace(&mut self.copied, end)..end]);
+            self.out
+                .extend_from_slice(&text[std::mem::replace(&mut self.copied, end)..end]);
         }
         let position = self.position(at);
         self.out[position] = byte;
@@ -100,7 +106,10 @@ impl Patch {
     }
 
     pub fn save(&mut self, text: &[u8], at: usize) -> Savepoint {
-        Savepoint { written: self.output(text, at).len(), copied: self.copied }
+        Savepoint {
+            written: self.output(text, at).len(),
+            copied: self.copied,
+        }
     }
 
     /// Goes back, and forgets the fixes: only previews do this, and they report none.
@@ -117,6 +126,10 @@ impl Patch {
             self.output(text, span.end);
         }
         let mended = is_mended.then_some(self.out);
-        Answer { span, mended, fixes: self.fixes }
+        Answer {
+            span,
+            mended,
+            fixes: self.fixes,
+        }
     }
 }

@@ -17,8 +17,23 @@ use crate::text::gap::{Gap, comment_end};
 const LOOK_AHEAD: usize = 512;
 
 /// A quotation of only these joins two strings: `"是"或"否"`.
-const CONJUNCTIONS: &[&str] =
-    &["或", "或者", "和", "与", "还是", "または", "か", "と", "、", "，", "/", "|", "||", ";", "；"];
+const CONJUNCTIONS: &[&str] = &[
+    "或",
+    "或者",
+    "和",
+    "与",
+    "还是",
+    "または",
+    "か",
+    "と",
+    "、",
+    "，",
+    "/",
+    "|",
+    "||",
+    ";",
+    "；",
+];
 
 /// A family of delimiters. Models mix up the left and right forms, so any of a family opens or closes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,7 +78,11 @@ impl Quote {
     #[inline]
     pub(super) fn closer_at(self, text: &[u8], at: usize) -> usize {
         match Self::at(text, at) {
-            Some((other, width)) if other == self || (other == Self::Straight && !self.is_single()) => width,
+            Some((other, width))
+                if other == self || (other == Self::Straight && !self.is_single()) =>
+            {
+                width
+            }
             _ => 0,
         }
     }
@@ -120,26 +139,49 @@ impl Mender {
     pub(super) fn role_of_quote(&mut self, text: &[u8], width: usize) -> Result<Role, Fault> {
         let (at, string) = (self.cursor.at, self.cursor.string);
         let after = at + width;
-        let unclear = || Reason::Malformed.at(at, "it is not clear whether this quote ends the string");
+        let unclear =
+            || Reason::Malformed.at(at, "it is not clear whether this quote ends the string");
         let before = char_before(text, at).filter(|_| at > string.start);
         let Some(next) = char_at(text, after) else {
-            let could_open = string.pairing.is_open() || before.is_some_and(|before| " (=".contains(before));
-            return if could_open { Err(cut_off(after)) } else { Ok(Role::Ends) };
+            let could_open =
+                string.pairing.is_open() || before.is_some_and(|before| " (=".contains(before));
+            return if could_open {
+                Err(cut_off(after))
+            } else {
+                Ok(Role::Ends)
+            };
         };
         if self.structure_goes_on(text, after) && !opens_tag(text, after, string.pairing, before) {
             let is_unclear = string.pairing.is_open() || own_closer_follows(text, at, string.quote);
-            return if is_unclear { Err(unclear()) } else { Ok(Role::Ends) };
+            return if is_unclear {
+                Err(unclear())
+            } else {
+                Ok(Role::Ends)
+            };
         }
 
         let open = match string.pairing.open {
             Some(start) if closes_quotation(text, start, at, after, string.start) => None,
             Some(_) => return Err(unclear()),
-            None if stands_alone(text, string.pairing.last.max(string.start), at, next, string.quote) => None,
-            None if opens_quotation(before, next, string.quote.closer_at(text, after) > 0) => Some(after),
+            None if stands_alone(
+                text,
+                string.pairing.last.max(string.start),
+                at,
+                next,
+                string.quote,
+            ) =>
+            {
+                None
+            }
+            None if opens_quotation(before, next, string.quote.closer_at(text, after) > 0) => {
+                Some(after)
+            }
             None => {
                 return Err(match punctuation(text, skip_space(text, after)).0 {
                     b':' => Reason::MissingValue.at(at, "a key stands where a value should be"),
-                    b'+' | b'.' | b'%' | b'|' => Reason::NotAValue.at(after, "an expression is not a value"),
+                    b'+' | b'.' | b'%' | b'|' => {
+                        Reason::NotAValue.at(after, "an expression is not a value")
+                    }
                     _ => unclear(),
                 });
             }
@@ -164,17 +206,20 @@ impl Mender {
                     || punctuation(text, next.end).0 == container.closer
                     || if container.is_object() {
                         key_follows(text, next.end)
-                            || Quote::at(text, next.end).is_some() && !self.cursor.string.pairing.is_open()
+                            || Quote::at(text, next.end).is_some()
+                                && !self.cursor.string.pairing.is_open()
                     } else {
                         value_follows(text, next.end)
                     }
             }
             _ if container.is_object() => {
-                (gap.has_line_break(text) || Quote::at(text, gap.end).is_some()) && key_follows(text, gap.end)
+                (gap.has_line_break(text) || Quote::at(text, gap.end).is_some())
+                    && key_follows(text, gap.end)
             }
             // Python joins `"a " "b"` into one string.
             _ => {
-                let is_joined = is_space(text[self.cursor.at - 1]) && Quote::at(text, gap.end).is_some();
+                let is_joined =
+                    is_space(text[self.cursor.at - 1]) && Quote::at(text, gap.end).is_some();
                 !gap.is_empty()
                     && !is_joined
                     && value_follows(text, gap.end)
@@ -192,7 +237,10 @@ fn own_closer_follows(text: &[u8], at: usize, quote: Quote) -> bool {
         last.is_some_and(|last| ",:[{，：［｛".contains(last))
             && !char_at(text, own + 3).is_some_and(|next| ",:]}".contains(next))
     };
-    !is_own(&at) && (at..window(text, at, LOOK_AHEAD).len()).find(is_own).is_some_and(|own| !opens(own))
+    !is_own(&at)
+        && (at..window(text, at, LOOK_AHEAD).len())
+            .find(is_own)
+            .is_some_and(|own| !opens(own))
 }
 
 /// `"</b>"` inside a string is a quotation, though a closing tag after a quote usually means that the value is over.
@@ -204,25 +252,40 @@ fn value_follows(text: &[u8], at: usize) -> bool {
     let word = &text[at..bare_key_end(text, at)];
     Quote::at(text, at).is_some()
         || b"{[+-.0123456789".contains(&punctuation(text, at).0)
-        || ["true", "false", "null", "none"].iter().any(|literal| word.eq_ignore_ascii_case(literal.as_bytes()))
+        || ["true", "false", "null", "none"]
+            .iter()
+            .any(|literal| word.eq_ignore_ascii_case(literal.as_bytes()))
 }
 
 fn opens_quotation(before: Option<char>, next: char, next_is_quote: bool) -> bool {
-    let after_word = before.is_some_and(|before| before.is_ascii_alphanumeric() || ".!?)]}%".contains(before));
+    let after_word =
+        before.is_some_and(|before| before.is_ascii_alphanumeric() || ".!?)]}%".contains(before));
     let is_empty_attribute = before == Some('=');
     !after_word && !next.is_whitespace() && next != '+' && (!next_is_quote || is_empty_attribute)
 }
 
-fn closes_quotation(text: &[u8], start: usize, at: usize, after: usize, string_start: usize) -> bool {
+fn closes_quotation(
+    text: &[u8],
+    start: usize,
+    at: usize,
+    after: usize,
+    string_start: usize,
+) -> bool {
     let (before, next) = (text[at - 1], punctuation(text, after).0);
     let opener_starts_member = {
-        let lead_in = text[string_start..start].trim_end_with(|character| "\"'“”‘’ \t".contains(character));
-        lead_in.is_empty() || b",{\n".contains(&lead_in[lead_in.len() - 1]) || lead_in.ends_with_str("，")
+        let lead_in =
+            text[string_start..start].trim_end_with(|character| "\"'“”‘’ \t".contains(character));
+        lead_in.is_empty()
+            || b",{\n".contains(&lead_in[lead_in.len() - 1])
+            || lead_in.ends_with_str("，")
     };
     let is_key = opener_starts_member && punctuation(text, skip_space(text, after)).0 == b':';
-    let shaped_like_opener =
-        is_space(before) || next.is_ascii_alphanumeric() || (b",:([{+".contains(&before) && next > 0x7f);
-    let is_conjunction = CONJUNCTIONS.iter().any(|word| word.as_bytes() == &text[start..at]);
+    let shaped_like_opener = is_space(before)
+        || next.is_ascii_alphanumeric()
+        || (b",:([{+".contains(&before) && next > 0x7f);
+    let is_conjunction = CONJUNCTIONS
+        .iter()
+        .any(|word| word.as_bytes() == &text[start..at]);
     !is_key && !shaped_like_opener && !is_conjunction
 }
 
@@ -236,7 +299,13 @@ fn stands_alone(text: &[u8], from: usize, at: usize, next: char, quote: Quote) -
         Some(b'0'..=b'9') => true,
         Some(b's') if quote.is_single() => next == ' ',
         Some(last) if quote == Quote::Straight && !is_space(*last) => {
-            matches!(since.chars().rev().find(|character| "„“”".contains(*character)), Some('„' | '“'))
+            matches!(
+                since
+                    .chars()
+                    .rev()
+                    .find(|character| "„“”".contains(*character)),
+                Some('„' | '“')
+            )
         }
         _ => false,
     }

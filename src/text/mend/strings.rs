@@ -19,25 +19,48 @@ pub(super) struct OpenString {
 
 impl Mender {
     #[inline(always)]
-    pub(super) fn quoted_key(&mut self, text: &[u8], quote: Quote, width: usize) -> Result<(), Fault> {
+    pub(super) fn quoted_key(
+        &mut self,
+        text: &[u8],
+        quote: Quote,
+        width: usize,
+    ) -> Result<(), Fault> {
         let stop = self.open_quote(text, quote, width, text.len());
-        if text.get(stop) == Some(&quote.lead()) && text.get(stop + 1) == Some(&b':') && width == 1 {
+        if text.get(stop) == Some(&quote.lead()) && text.get(stop + 1) == Some(&b':') && width == 1
+        {
             self.close_quote(text, quote, stop, 1);
             return Ok(());
         }
-        self.cursor.string = OpenString { quote, start: self.cursor.at, ..OpenString::default() };
+        self.cursor.string = OpenString {
+            quote,
+            start: self.cursor.at,
+            ..OpenString::default()
+        };
         self.read_string(text, text.len(), true).map(drop)
     }
 
     #[inline(always)]
-    pub(super) fn string(&mut self, text: &[u8], quote: Quote, width: usize, until: usize) -> Result<(), Fault> {
+    pub(super) fn string(
+        &mut self,
+        text: &[u8],
+        quote: Quote,
+        width: usize,
+        until: usize,
+    ) -> Result<(), Fault> {
         let stop = self.open_quote(text, quote, width, until);
-        if text.get(stop) == Some(&quote.lead()) && width == 1 && self.plainly_ends(text, stop + 1, quote) {
+        if text.get(stop) == Some(&quote.lead())
+            && width == 1
+            && self.plainly_ends(text, stop + 1, quote)
+        {
             self.close_quote(text, quote, stop, 1);
             self.end_member();
             return Ok(());
         }
-        self.cursor.string = OpenString { quote, start: self.cursor.at, ..OpenString::default() };
+        self.cursor.string = OpenString {
+            quote,
+            start: self.cursor.at,
+            ..OpenString::default()
+        };
         self.cursor.next = Next::RestOfString;
         self.rest_of_string(text, until)
     }
@@ -90,7 +113,9 @@ impl Mender {
                 None => return Err(cut_off(at)),
                 Some(_) if at >= until => return Ok(false),
                 Some(b'\\') => self.escape(text)?,
-                Some(0..0x20) if is_key => return Err(Reason::Malformed.at(at, "a key is not closed on its line")),
+                Some(0..0x20) if is_key => {
+                    return Err(Reason::Malformed.at(at, "a key is not closed on its line"));
+                }
                 Some(0..0x20) => self.control_character(text),
                 Some(_) => {
                     let width = quote.closer_at(text, at);
@@ -112,7 +137,8 @@ impl Mender {
                         return Ok(true);
                     }
                     if text[at] == b'"' {
-                        self.patch.fix(FixKind::InnerQuote, text, at..at + 1, b"\\\"");
+                        self.patch
+                            .fix(FixKind::InnerQuote, text, at..at + 1, b"\\\"");
                     }
                     self.cursor.at += if text[at].is_ascii() { 1 } else { 3 };
                 }
@@ -123,11 +149,13 @@ impl Mender {
     fn control_character(&mut self, text: &[u8]) {
         let at = self.cursor.at;
         if text[at] == b'\n' {
-            self.patch.fix(FixKind::ControlCharacter, text, at..at + 1, b"\\n");
+            self.patch
+                .fix(FixKind::ControlCharacter, text, at..at + 1, b"\\n");
         } else {
             let mut escape = Vec::new();
             escape_into(&text[at..=at], &mut escape);
-            self.patch.fix(FixKind::ControlCharacter, text, at..at + 1, &escape);
+            self.patch
+                .fix(FixKind::ControlCharacter, text, at..at + 1, &escape);
         }
         self.cursor.at += 1;
     }

@@ -49,7 +49,17 @@ const WRAPPER_TAGS: &[&str] = &[
 ];
 
 /// Fence labels, besides those that start with `json`, under which a fence holds data and not a program.
-const DATA_LABELS: &[&str] = &["text", "txt", "plaintext", "plain", "markdown", "md", "output", "ndjson", "geojson"];
+const DATA_LABELS: &[&str] = &[
+    "text",
+    "txt",
+    "plaintext",
+    "plain",
+    "markdown",
+    "md",
+    "output",
+    "ndjson",
+    "geojson",
+];
 
 /// Which kind of reasoning block a marker belongs to.
 pub(super) type Block = usize;
@@ -64,7 +74,10 @@ pub(super) enum Tag {
 /// The known tag or special token at `at`, and its end.
 pub(super) fn tag_at(text: &[u8], at: usize) -> Option<(Tag, usize)> {
     let rest = &text[at..];
-    if !matches!(rest, [b'<', ..] | [b'[', b'T' | b't' | b'/', ..] | [0xe2, 0x97, ..]) {
+    if !matches!(
+        rest,
+        [b'<', ..] | [b'[', b'T' | b't' | b'/', ..] | [0xe2, 0x97, ..]
+    ) {
         return None;
     }
     for (block, (opener, closer)) in REASONING_MARKERS.iter().enumerate() {
@@ -75,14 +88,25 @@ pub(super) fn tag_at(text: &[u8], at: usize) -> Option<(Tag, usize)> {
         }
     }
     let rest = rest.strip_prefix(b"<")?;
-    let length =
-        rest.iter().take(96).position(|byte| b"<>{[\n".contains(byte)).filter(|&length| rest[length] == b'>')?;
+    let length = rest
+        .iter()
+        .take(96)
+        .position(|byte| b"<>{[\n".contains(byte))
+        .filter(|&length| rest[length] == b'>')?;
     let (inside, end) = (&rest[..length], at + length + 2);
     if inside.starts_with(b"|") || inside.starts_with("｜".as_bytes()) {
         return Some((Tag::Wrapper, end));
     }
-    let name = inside.strip_prefix(b"/").unwrap_or(inside).split(|&byte| byte == b' ').next()?;
-    let position = |names: &[&str]| names.iter().position(|known| name.eq_ignore_ascii_case(known.as_bytes()));
+    let name = inside
+        .strip_prefix(b"/")
+        .unwrap_or(inside)
+        .split(|&byte| byte == b' ')
+        .next()?;
+    let position = |names: &[&str]| {
+        names
+            .iter()
+            .position(|known| name.eq_ignore_ascii_case(known.as_bytes()))
+    };
     let tag = match position(REASONING_TAGS).map(|index| REASONING_MARKERS.len() + index) {
         Some(block) if inside.starts_with(b"/") => Tag::ClosesReasoning(block),
         Some(block) => Tag::OpensReasoning(block),
@@ -93,7 +117,9 @@ pub(super) fn tag_at(text: &[u8], at: usize) -> Option<(Tag, usize)> {
 
 /// The first byte of the marker that closes `block`.
 pub(super) fn closer_lead(block: Block) -> u8 {
-    REASONING_MARKERS.get(block).map_or(b'<', |(_, closer)| closer.as_bytes()[0])
+    REASONING_MARKERS
+        .get(block)
+        .map_or(b'<', |(_, closer)| closer.as_bytes()[0])
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,26 +142,52 @@ pub(super) fn fence_at(text: &[u8], at: usize) -> Option<FenceMarker> {
     if !starts_with_fence(&text[at..]) {
         return None;
     }
-    let skip =
-        |from: usize, test: &dyn Fn(u8) -> bool| from + text[from..].iter().take_while(|&&byte| test(byte)).count();
+    let skip = |from: usize, test: &dyn Fn(u8) -> bool| {
+        from + text[from..].iter().take_while(|&&byte| test(byte)).count()
+    };
     let run_end = skip(at, &|byte| byte == text[at]);
     if text[run_end..].starts_with(b"json\n") {
-        return Some(FenceMarker { end: run_end + 4, holds: Holds::Data, labelled: true });
+        return Some(FenceMarker {
+            end: run_end + 4,
+            holds: Holds::Data,
+            labelled: true,
+        });
     }
     let start = skip(run_end, &|byte| byte == b' ');
-    let end = skip(start, &|byte| byte.is_ascii_alphanumeric() || b"+#-_".contains(&byte));
+    let end = skip(start, &|byte| {
+        byte.is_ascii_alphanumeric() || b"+#-_".contains(&byte)
+    });
     let label = &text[start..end];
-    let is = |names: &[&str]| names.iter().any(|name| label.eq_ignore_ascii_case(name.as_bytes()));
+    let is = |names: &[&str]| {
+        names
+            .iter()
+            .any(|name| label.eq_ignore_ascii_case(name.as_bytes()))
+    };
     // A word is a label only when it is alone on its line: prose often runs straight on from a closing fence.
-    let alone = matches!(text.get(skip(end, &|byte| byte == b' ')), Some(b'\n' | b'\r'));
+    let alone = matches!(
+        text.get(skip(end, &|byte| byte == b' ')),
+        Some(b'\n' | b'\r')
+    );
     let holds = match label {
         _ if starts_with_ignoring_case(label, "json") => Holds::Data,
-        [first, ..] if alone && first.is_ascii_alphabetic() => match (is(DATA_LABELS), is(REASONING_TAGS)) {
-            (true, _) => Holds::Data,
-            (_, true) => Holds::Reasoning,
-            _ => Holds::Code,
-        },
-        _ => return Some(FenceMarker { end: run_end, holds: Holds::Data, labelled: false }),
+        [first, ..] if alone && first.is_ascii_alphabetic() => {
+            match (is(DATA_LABELS), is(REASONING_TAGS)) {
+                (true, _) => Holds::Data,
+                (_, true) => Holds::Reasoning,
+                _ => Holds::Code,
+            }
+        }
+        _ => {
+            return Some(FenceMarker {
+                end: run_end,
+                holds: Holds::Data,
+                labelled: false,
+            });
+        }
     };
-    Some(FenceMarker { end, holds, labelled: true })
+    Some(FenceMarker {
+        end,
+        holds,
+        labelled: true,
+    })
 }

@@ -118,7 +118,10 @@ pub(crate) struct Glance {
 impl Tracker {
     #[inline]
     pub(super) fn with_first_scanner(first_scanner: Option<Scanner>) -> Self {
-        Self { first_scanner, ..Self::default() }
+        Self {
+            first_scanner,
+            ..Self::default()
+        }
     }
 
     /// Takes in what `text` has gained. Fails only on a limit.
@@ -128,14 +131,23 @@ impl Tracker {
 
     /// The memory that it keeps alive beyond its own size.
     pub fn memory(&self) -> usize {
-        let commas =
-            if let Mode::Strict { scanner, .. } = &self.walk.mode { scanner.trailing_commas.capacity() } else { 0 };
-        commas * size_of::<usize>() + (self.found.candidates.capacity() - 1) * size_of::<Candidate>()
+        let commas = if let Mode::Strict { scanner, .. } = &self.walk.mode {
+            scanner.trailing_commas.capacity()
+        } else {
+            0
+        };
+        commas * size_of::<usize>()
+            + (self.found.candidates.capacity() - 1) * size_of::<Candidate>()
     }
 
     /// Takes in the rest of `text` and gives the verdict.
     #[inline]
-    pub fn finish(&mut self, text: &[u8], rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
+    pub fn finish(
+        &mut self,
+        text: &[u8],
+        rules: Rules<'_>,
+        finish: Finish,
+    ) -> Result<Answer, Rejection> {
         let outcome = self.run(text, rules, Some(finish)).map_err(Rejection::from);
         outcome
             .and_then(|()| choose::answer(text, &mut self.found, rules, finish))
@@ -147,25 +159,42 @@ impl Tracker {
         let latest = |tracker: &Self| match tracker.walk.mode {
             Mode::Strict { opened, .. } | Mode::Loose { opened } => Some(opened.start),
             _ => {
-                let last = tracker.found.candidates.last().map(|candidate| candidate.answer.span.start);
+                let last = tracker
+                    .found
+                    .candidates
+                    .last()
+                    .map(|candidate| candidate.answer.span.start);
                 last.filter(|&start| matches!(punctuation(text, start).0, b'{' | b'['))
             }
         };
         let (mut value, mut reasoning) = (latest(self), self.walk.reasoning_bytes);
-        let in_text = matches!(self.walk.mode, Mode::Start | Mode::Prose | Mode::Reasoning { .. });
+        let in_text = matches!(
+            self.walk.mode,
+            Mode::Start | Mode::Prose | Mode::Reasoning { .. }
+        );
         if in_text && text.len() - self.walk.at <= 2 * MARGIN {
-            let mut ahead = Self { walk: self.walk.clone(), ..Self::default() };
+            let mut ahead = Self {
+                walk: self.walk.clone(),
+                ..Self::default()
+            };
             while !matches!(ahead.walk.mode, Mode::Loose { .. })
                 && ahead.step(text, rules, Some(Finish::Unknown)) == Ok(true)
             {}
-            let voided = ahead.found.marks.iter().any(|(kind, span)| *kind == FixKind::Reasoning && span.start == 0);
+            let voided = ahead
+                .found
+                .marks
+                .iter()
+                .any(|(kind, span)| *kind == FixKind::Reasoning && span.start == 0);
             value = latest(&ahead).or(value.filter(|_| !voided));
             reasoning = ahead.walk.reasoning_bytes;
             if let Mode::Reasoning { start, .. } = ahead.walk.mode {
                 reasoning += text.len() - start;
             }
         }
-        Glance { value, prose: text.len() - reasoning }
+        Glance {
+            value,
+            prose: text.len() - reasoning,
+        }
     }
 
     #[inline]
@@ -177,7 +206,11 @@ impl Tracker {
     /// Returns false when there is no more to do with this much text.
     #[inline]
     fn step(&mut self, text: &[u8], rules: Rules<'_>, end: Option<Finish>) -> Result<bool, Fault> {
-        let horizon = if end.is_some() { text.len() } else { text.len().saturating_sub(MARGIN) };
+        let horizon = if end.is_some() {
+            text.len()
+        } else {
+            text.len().saturating_sub(MARGIN)
+        };
         match self.walk.mode {
             Mode::Start => {
                 self.walk.at = skip_blank(text, self.walk.at);
@@ -189,11 +222,19 @@ impl Tracker {
             }
             Mode::Scalar => return Ok(end.is_some() && self.scalar(text, end)),
             Mode::Prose => return Ok(self.prose(text, horizon)),
-            Mode::Reasoning { block, start } => return Ok(self.reasoning(text, horizon, block, start, end.is_some())),
+            Mode::Reasoning { block, start } => {
+                return Ok(self.reasoning(text, horizon, block, start, end.is_some()));
+            }
             Mode::Broken => return Ok(self.after_fault(text, horizon)),
-            Mode::Strict { opened, ref mut scanner } => match scanner.advance(text, end.is_some(), rules.max_depth) {
-                Scan::Complete(at) if end.is_some() || (at <= horizon && scanner.trailing_commas.is_empty()) => {
-                    let answer = mend::drop_commas(text, opened.start..at, &scanner.trailing_commas);
+            Mode::Strict {
+                opened,
+                ref mut scanner,
+            } => match scanner.advance(text, end.is_some(), rules.max_depth) {
+                Scan::Complete(at)
+                    if end.is_some() || (at <= horizon && scanner.trailing_commas.is_empty()) =>
+                {
+                    let answer =
+                        mend::drop_commas(text, opened.start..at, &scanner.trailing_commas);
                     self.add(text, opened.standing, answer);
                 }
                 Scan::TooDeep(at) => return Err(mend::too_deep(at)),
@@ -225,7 +266,14 @@ impl Tracker {
 impl Candidate {
     /// The first repair, where the level allows none.
     pub fn forbidden_repair(&self, rules: Rules<'_>) -> Option<Fault> {
-        let Fix { offset, .. } = self.answer.fixes.first().filter(|_| rules.level == Level::Extract)?;
-        Some(Reason::Malformed.at(*offset, "the value needs a repair, and the level is `extract`"))
+        let Fix { offset, .. } = self
+            .answer
+            .fixes
+            .first()
+            .filter(|_| rules.level == Level::Extract)?;
+        Some(Reason::Malformed.at(
+            *offset,
+            "the value needs a repair, and the level is `extract`",
+        ))
     }
 }

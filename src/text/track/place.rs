@@ -6,7 +6,9 @@ use bstr::ByteSlice;
 
 use super::markup::{fence_at, tag_at};
 use crate::json::scalar_end;
-use crate::text::chars::{bare_key_end, char_at, is_blank, punctuation, skip_blank, starts_with_ellipsis, window};
+use crate::text::chars::{
+    bare_key_end, char_at, is_blank, punctuation, skip_blank, starts_with_ellipsis, window,
+};
 use crate::text::gap::{Gap, comment_end};
 use crate::text::mend::{Quote, key_follows};
 
@@ -15,7 +17,15 @@ pub(super) const REACH: usize = 200;
 /// A label with one of these introduces an answer.
 const ANSWER_WORDS: &[&str] = &["answer", "array", "json", "output", "result", "response"];
 /// A label with one of these introduces citations.
-const CITATION_WORDS: &[&str] = &["source", "reference", "citation", "cite", "see", "ref", "note"];
+const CITATION_WORDS: &[&str] = &[
+    "source",
+    "reference",
+    "citation",
+    "cite",
+    "see",
+    "ref",
+    "note",
+];
 
 /// What a candidate counts for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +53,10 @@ pub(super) fn opening(text: &[u8], at: usize) -> Opening {
     while let (opener @ (b'{' | b'['), width) = punctuation(text, first) {
         (first, in_object) = (Gap::at(text, first + width).end, opener == b'{');
     }
-    if first == text.len() || Quote::at(text, first).is_some() || (in_object && key_follows(text, first)) {
+    if first == text.len()
+        || Quote::at(text, first).is_some()
+        || (in_object && key_follows(text, first))
+    {
         return Opening::Value;
     }
     let word = &text[first..bare_key_end(text, first)];
@@ -60,15 +73,26 @@ pub(super) fn opening(text: &[u8], at: usize) -> Opening {
     };
     if !starts_value {
         // At the end of the text, `{name` may be a value that was cut off.
-        return if in_object && first + word.len() == text.len() { Opening::Value } else { Opening::Prose };
+        return if in_object && first + word.len() == text.len() {
+            Opening::Value
+        } else {
+            Opening::Prose
+        };
     }
-    let openers = text[at..first].iter().filter(|byte| b"{[".contains(byte)).count();
+    let openers = text[at..first]
+        .iter()
+        .filter(|byte| b"{[".contains(byte))
+        .count();
     let is_not_slight = |&at: &usize| {
-        b"]})({[\n".contains(&text[at]) || Quote::at(text, at).is_some() || comment_end(text, at).is_some()
+        b"]})({[\n".contains(&text[at])
+            || Quote::at(text, at).is_some()
+            || comment_end(text, at).is_some()
     };
     match (first..text.len()).find(is_not_slight) {
         Some(close)
-            if text.get(close..close + openers).is_some_and(|run| run.iter().all(|byte| b"]})".contains(byte))) =>
+            if text
+                .get(close..close + openers)
+                .is_some_and(|run| run.iter().all(|byte| b"]})".contains(byte))) =>
         {
             Opening::Slight(close + openers.max(1))
         }
@@ -89,21 +113,38 @@ impl<'a> Place<'a> {
     /// `markup_end` is where the last fence marker or known tag ended.
     pub fn of(text: &'a [u8], start: usize, markup_end: usize) -> Self {
         let from = start.saturating_sub(REACH);
-        let line_start = text[from..start].rfind_byteset(b"\n\r").map_or(from, |length| from + length + 1);
-        Self { text, start, line_start, before: text[line_start.max(markup_end)..start].trim_with(is_blank) }
+        let line_start = text[from..start]
+            .rfind_byteset(b"\n\r")
+            .map_or(from, |length| from + length + 1);
+        Self {
+            text,
+            start,
+            line_start,
+            before: text[line_start.max(markup_end)..start].trim_with(is_blank),
+        }
     }
 
     /// The most that a candidate can be, given what stands before it.
     pub fn at_most(&self) -> Standing {
-        let (is_array, last) = (self.text[self.start] == b'[', self.before.last().copied().unwrap_or(b'\n'));
+        let (is_array, last) = (
+            self.text[self.start] == b'[',
+            self.before.last().copied().unwrap_or(b'\n'),
+        );
         let attached = !self.before.is_empty() && self.text[self.start - 1] == last;
-        let last_word = self.before.rsplit(|&byte| byte == b' ').next().unwrap_or_default();
-        let is_index = is_array && attached && (last.is_ascii_alphanumeric() || b"_)".contains(&last));
-        let is_style = !is_array && matches!(last_word, [b'.' | b'#', b'a'..=b'z', .., b'a'..=b'z']);
+        let last_word = self
+            .before
+            .rsplit(|&byte| byte == b' ')
+            .next()
+            .unwrap_or_default();
+        let is_index =
+            is_array && attached && (last.is_ascii_alphanumeric() || b"_)".contains(&last));
+        let is_style =
+            !is_array && matches!(last_word, [b'.' | b'#', b'a'..=b'z', .., b'a'..=b'z']);
         let is_argument = matches!(last_word, [.., name, b'('] if name.is_ascii_alphanumeric());
         if is_index || is_style {
             Standing::Incidental
-        } else if is_argument || last == b'=' || self.before == b"return" || self.is_field(is_array) {
+        } else if is_argument || last == b'=' || self.before == b"return" || self.is_field(is_array)
+        {
             Standing::Doubtful
         } else {
             Standing::Real
@@ -115,25 +156,42 @@ impl<'a> Place<'a> {
         if is_array && self.before.ends_with(b">") && self.before.contains(&b'<') {
             return true;
         }
-        let Some(label) = self.label().filter(|label| !mentions(label, ANSWER_WORDS)) else { return false };
+        let Some(label) = self.label().filter(|label| !mentions(label, ANSWER_WORDS)) else {
+            return false;
+        };
         let is_short = |name: &[u8]| name.fields_with(char::is_whitespace).count() <= 4;
-        let is_field_line =
-            |line: &[u8]| line.split_once_str(":").is_some_and(|(name, value)| is_short(name) && value.len() > 1);
-        let above = self.text[self.line_start.saturating_sub(REACH)..self.line_start].lines().next_back();
-        let below = window(self.text, self.start, REACH)[self.start..].lines().nth(1);
+        let is_field_line = |line: &[u8]| {
+            line.split_once_str(":")
+                .is_some_and(|(name, value)| is_short(name) && value.len() > 1)
+        };
+        let above = self.text[self.line_start.saturating_sub(REACH)..self.line_start]
+            .lines()
+            .next_back();
+        let below = window(self.text, self.start, REACH)[self.start..]
+            .lines()
+            .nth(1);
         let is_bullet = label.starts_with(b"- ") || label.starts_with(b"* ");
-        is_bullet || (is_array && is_short(label) && above.into_iter().chain(below).any(is_field_line))
+        is_bullet
+            || (is_array && is_short(label) && above.into_iter().chain(below).any(is_field_line))
     }
 
     /// The words before a colon that introduces the candidate.
     fn label(&self) -> Option<&'a [u8]> {
-        let before = self.before.trim_end_with(|character| "*` ".contains(character));
-        before.strip_suffix(b":").or(before.strip_suffix("：".as_bytes()))
+        let before = self
+            .before
+            .trim_end_with(|character| "*` ".contains(character));
+        before
+            .strip_suffix(b":")
+            .or(before.strip_suffix("：".as_bytes()))
     }
 
     /// Whether it comes straight after `the answer is` or `JSON:`.
     fn is_announced(&self) -> bool {
-        let subject = self.before.strip_suffix(b" is").or(self.before.strip_suffix(b" is:")).or(self.label());
+        let subject = self
+            .before
+            .strip_suffix(b" is")
+            .or(self.before.strip_suffix(b" is:"))
+            .or(self.label());
         subject
             .and_then(|subject| subject.rsplit(|&byte| byte == b' ').next())
             .is_some_and(|word| mentions(word, ANSWER_WORDS))
@@ -154,11 +212,17 @@ impl<'a> Place<'a> {
             }
             _ if !ends_line(self.text, end) => Standing::Incidental,
             Some(label) if mentions(label, ANSWER_WORDS) => self.at_most(),
-            Some(label) if mentions(label, CITATION_WORDS) || self.at_most() < Standing::Real => Standing::Incidental,
+            Some(label) if mentions(label, CITATION_WORDS) || self.at_most() < Standing::Real => {
+                Standing::Incidental
+            }
             Some(_) if is_one_number => Standing::Doubtful,
             Some(_) => Standing::Real,
             None if !self.before.is_empty() => Standing::Incidental,
-            None if above.lines().next_back().is_some_and(|line| line.len() < 16 && mentions(line, CITATION_WORDS)) => {
+            None if above
+                .lines()
+                .next_back()
+                .is_some_and(|line| line.len() < 16 && mentions(line, CITATION_WORDS)) =>
+            {
                 Standing::Incidental
             }
             // Alone under a finished sentence, `[1]` is a footnote mark.
@@ -169,8 +233,13 @@ impl<'a> Place<'a> {
 
     /// Whether a bracket that opens no JSON still has the place of a value: a list alone on its lines.
     pub fn is_bare_list(&self) -> bool {
-        let line = window(self.text, self.start, REACH)[self.start..].lines().next().unwrap_or_default().trim_ascii();
-        self.before.is_empty() && (line.len() == 1 || (line.contains(&b',') && matches!(line, [.., b']' | b'}'])))
+        let line = window(self.text, self.start, REACH)[self.start..]
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_ascii();
+        self.before.is_empty()
+            && (line.len() == 1 || (line.contains(&b',') && matches!(line, [.., b']' | b'}'])))
     }
 
     /// Whether a key or an element stands before the candidate, so that it is inside a value whose start is lost.
@@ -180,7 +249,8 @@ impl<'a> Place<'a> {
             return above.ends_with(b"\",") && self.before.is_empty();
         };
         key.rfind_byteset(b"\"'").is_none_or(|open| {
-            let lead_in = key[..open].trim_end_with(|character| character == ' ' || character == '\t');
+            let lead_in =
+                key[..open].trim_end_with(|character| character == ' ' || character == '\t');
             lead_in.last().is_none_or(|last| b",{\n".contains(last))
         })
     }
@@ -188,14 +258,17 @@ impl<'a> Place<'a> {
     /// Whether the candidate continues a list, as it would inside brackets that are not JSON.
     pub fn continues_a_list(&self) -> bool {
         let above = self.text[self.start.saturating_sub(REACH)..self.start].trim_ascii_end();
-        matches!(above.last(), Some(b',' | b'[' | b'{')) || (self.label().is_some() && self.before.len() < 40)
+        matches!(above.last(), Some(b',' | b'[' | b'{'))
+            || (self.label().is_some() && self.before.len() < 40)
     }
 }
 
 fn mentions(label: &[u8], words: &[&str]) -> bool {
     label.split(|byte| !byte.is_ascii_alphabetic()).any(|word| {
         let singular = word.strip_suffix(b"s").unwrap_or(word);
-        words.iter().any(|known| singular.eq_ignore_ascii_case(known.as_bytes()))
+        words
+            .iter()
+            .any(|known| singular.eq_ignore_ascii_case(known.as_bytes()))
     })
 }
 
@@ -240,7 +313,8 @@ pub(super) fn sequel(text: &[u8], Range { start, end }: Range<usize>) -> Sequel 
         (b'}' | b']', _) => true,
         (b',', width) => {
             let member = Gap::at(text, next + width).end;
-            let is_element = |end| matches!(punctuation(text, skip_blank(text, end)).0, 0 | b',' | b']');
+            let is_element =
+                |end| matches!(punctuation(text, skip_blank(text, end)).0, 0 | b',' | b']');
             b"{[\"".contains(&punctuation(text, member).0)
                 || starts_with_ellipsis(&text[member..])
                 || key_follows(text, member)
@@ -248,21 +322,34 @@ pub(super) fn sequel(text: &[u8], Range { start, end }: Range<usize>) -> Sequel 
         }
         // After a blank line, `"name": ...` starts an explanation of the fields.
         (b'"' | b'\'', _) => {
-            text[end..next].iter().filter(|&&byte| byte == b'\n').count() < 2 && key_follows(text, next)
+            text[end..next]
+                .iter()
+                .filter(|&&byte| byte == b'\n')
+                .count()
+                < 2
+                && key_follows(text, next)
         }
         _ => false,
     };
-    if goes_on { Sequel::Members(next) } else { Sequel::Unrelated { surplus } }
+    if goes_on {
+        Sequel::Members(next)
+    } else {
+        Sequel::Unrelated { surplus }
+    }
 }
 
 /// In `["5" ] wide"]` the value only seems to end early: its last string may run on to the quote that this finds.
 #[inline]
 fn later_string_end(text: &[u8], start: usize, end: usize) -> Option<usize> {
-    let last = *text[start..end].iter().rev().find(|byte| !matches!(byte, b'}' | b']' | b' ' | 0x80..))?;
+    let last = *text[start..end]
+        .iter()
+        .rev()
+        .find(|byte| !matches!(byte, b'}' | b']' | b' ' | 0x80..))?;
     if !matches!(last, b'"' | b'\'') || text[..start].last() == Some(&last) {
         return None;
     }
     let at = end + memchr::memchr(last, &text[end..])?;
-    let ends_word = !b" \t\r\n(*`".contains(&text[at - 1]) && !char_at(text, at + 1).is_some_and(char::is_alphanumeric);
+    let ends_word = !b" \t\r\n(*`".contains(&text[at - 1])
+        && !char_at(text, at + 1).is_some_and(char::is_alphanumeric);
     (ends_word || matches!(punctuation(text, at + 1).0, b',' | b'}' | b']')).then_some(at)
 }

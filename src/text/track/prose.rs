@@ -35,7 +35,11 @@ impl Tracker {
             self.fence(text, at, marker);
         } else if let Some((tag, end)) = tag_at(near, at) {
             self.tag(text, at, tag, end);
-        } else if self.walk.fence.is_none_or(|fence| fence.holds == Holds::Data || fence.content == at) {
+        } else if self
+            .walk
+            .fence
+            .is_none_or(|fence| fence.holds == Holds::Data || fence.content == at)
+        {
             match punctuation(text, at).0 {
                 b'{' | b'[' => self.opener(text, at),
                 closer @ (b'}' | b']') => self.stray_closer(text, at, closer),
@@ -69,7 +73,11 @@ impl Tracker {
         (self.walk.markup_end, self.walk.prose_start) = (marker.end, marker.end);
         self.walk.fence = None;
         if open.is_none() || marker.labelled {
-            self.walk.fence = Some(Fence { marker: text[at], holds: marker.holds, content: usize::MAX });
+            self.walk.fence = Some(Fence {
+                marker: text[at],
+                holds: marker.holds,
+                content: usize::MAX,
+            });
             self.expect_content(text);
             if marker.holds == Holds::Data {
                 self.walk.mode = Mode::Start;
@@ -80,14 +88,23 @@ impl Tracker {
     /// Notes that the next token in the open fence is its own content.
     #[inline]
     pub(super) fn expect_content(&mut self, text: &[u8]) {
-        if let Some(fence) = self.walk.fence.as_mut().filter(|fence| fence.holds != Holds::Reasoning) {
+        if let Some(fence) = self
+            .walk
+            .fence
+            .as_mut()
+            .filter(|fence| fence.holds != Holds::Reasoning)
+        {
             fence.content = Gap::at(window(text, self.walk.at, REACH), self.walk.at).end;
         }
     }
 
     fn tag(&mut self, text: &[u8], at: usize, tag: Tag, end: usize) {
-        let in_code = self.walk.fence.is_some_and(|fence| fence.holds != Holds::Data);
-        let is_quoted = at > 0 && b"`\"'".contains(&text[at - 1]) && text.get(end) == Some(&text[at - 1]);
+        let in_code = self
+            .walk
+            .fence
+            .is_some_and(|fence| fence.holds != Holds::Data);
+        let is_quoted =
+            at > 0 && b"`\"'".contains(&text[at - 1]) && text.get(end) == Some(&text[at - 1]);
 
         self.walk.at = end;
         match tag {
@@ -107,9 +124,10 @@ impl Tracker {
         let restarts = self.walk.restarts + 1;
         if restarts > MAX_RESTARTS {
             self.walk.at = end;
-            return self.fail(
-                Reason::Ambiguous.at(end, "the reply has more than 8 closing tags of reasoning that never opened"),
-            );
+            return self.fail(Reason::Ambiguous.at(
+                end,
+                "the reply has more than 8 closing tags of reasoning that never opened",
+            ));
         }
         self.found = Found::default();
         self.mark(FixKind::Reasoning, 0..end);
@@ -124,7 +142,14 @@ impl Tracker {
         };
     }
 
-    pub(super) fn reasoning(&mut self, text: &[u8], horizon: usize, block: Block, start: usize, ended: bool) -> bool {
+    pub(super) fn reasoning(
+        &mut self,
+        text: &[u8],
+        horizon: usize,
+        block: Block,
+        start: usize,
+        ended: bool,
+    ) -> bool {
         while let Some(at) = self.next_byte(text, horizon, closer_lead(block)) {
             if let Some((Tag::ClosesReasoning(closed), end)) = tag_at(window(text, at, REACH), at)
                 && closed == block
@@ -155,27 +180,38 @@ impl Tracker {
     }
 
     fn next_byte(&mut self, text: &[u8], horizon: usize, byte: u8) -> Option<usize> {
-        let found = memchr(byte, text.get(self.walk.at..horizon)?).map(|length| self.walk.at + length);
+        let found =
+            memchr(byte, text.get(self.walk.at..horizon)?).map(|length| self.walk.at + length);
         self.walk.at = found.map_or(horizon, |at| at + 1);
         found
     }
 
     pub(super) fn open_aside(&mut self, opener: u8) {
         if self.walk.asides.len() < MAX_ASIDES {
-            self.walk.asides.push((opener + 2, self.found.candidates.len()));
+            self.walk
+                .asides
+                .push((opener + 2, self.found.candidates.len()));
         }
     }
 
     fn stray_closer(&mut self, text: &[u8], at: usize, closer: u8) {
         if let Some(depth) = self.walk.asides.iter().rposition(|aside| aside.0 == closer) {
             // What stood between these brackets was a part of something that is not JSON.
-            for inside in self.found.candidates.iter_mut().skip(self.walk.asides[depth].1) {
+            for inside in self
+                .found
+                .candidates
+                .iter_mut()
+                .skip(self.walk.asides[depth].1)
+            {
                 inside.standing = inside.standing.min(Standing::Doubtful);
             }
             return self.walk.asides.truncate(depth);
         }
         let before = text[self.walk.prose_start.max(at.saturating_sub(REACH))..at].trim_ascii_end();
-        if matches!(before, [.., b'"' | b'\'']) || before.contains_str("\":") || before.contains_str("':") {
+        if matches!(before, [.., b'"' | b'\''])
+            || before.contains_str("\":")
+            || before.contains_str("':")
+        {
             self.fail(Reason::Malformed.at(at, "this closes a value whose start is missing"));
         }
     }

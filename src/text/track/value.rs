@@ -20,7 +20,15 @@ impl Tracker {
             match (scalar_end(text, start), ending) {
                 (Some(end), _) => match (self.is_alone(text, end, ending), ending) {
                     (Some(true), _) => {
-                        self.add(text, Standing::Real, Answer { span: start..end, mended: None, fixes: Vec::new() });
+                        self.add(
+                            text,
+                            Standing::Real,
+                            Answer {
+                                span: start..end,
+                                mended: None,
+                                fixes: Vec::new(),
+                            },
+                        );
                         return true;
                     }
                     (Some(false), _) => {}
@@ -64,7 +72,10 @@ impl Tracker {
             Opening::Value if start == 0 => Standing::Real,
             Opening::Value => match place() {
                 place if place.follows_a_member() => {
-                    return self.fail(Reason::Malformed.at(start, "this is inside a value whose start is missing"));
+                    return self.fail(
+                        Reason::Malformed
+                            .at(start, "this is inside a value whose start is missing"),
+                    );
                 }
                 place if !self.walk.asides.is_empty() && place.continues_a_list() => {
                     place.at_most().min(Standing::Doubtful)
@@ -72,13 +83,20 @@ impl Tracker {
                 place => place.at_most(),
             },
             Opening::Slight(end) => match place().of_slight(end) {
-                Standing::Incidental if !self.may_correct(text, start, end) => return self.walk.at = end,
+                Standing::Incidental if !self.may_correct(text, start, end) => {
+                    return self.walk.at = end;
+                }
                 Standing::Incidental => Standing::Doubtful,
-                _ if place().follows_a_member() || !self.walk.asides.is_empty() => Standing::Doubtful,
+                _ if place().follows_a_member() || !self.walk.asides.is_empty() => {
+                    Standing::Doubtful
+                }
                 standing => standing,
             },
             Opening::Prose => {
-                let in_code = self.walk.fence.is_some_and(|fence| fence.holds != Holds::Data);
+                let in_code = self
+                    .walk
+                    .fence
+                    .is_some_and(|fence| fence.holds != Holds::Data);
                 if in_code {
                     return;
                 }
@@ -93,32 +111,58 @@ impl Tracker {
         match standing {
             Standing::Incidental => self.open_aside(punctuation(text, start).0),
             _ if text[start].is_ascii() => {
-                let scanner = self.first_scanner.take_if(|_| start == 0).unwrap_or_else(|| Scanner::new(text, start));
-                self.walk.mode = Mode::Strict { opened: Opened { start, standing }, scanner };
+                let scanner = self
+                    .first_scanner
+                    .take_if(|_| start == 0)
+                    .unwrap_or_else(|| Scanner::new(text, start));
+                self.walk.mode = Mode::Strict {
+                    opened: Opened { start, standing },
+                    scanner,
+                };
             }
-            _ => self.walk.mode = Mode::Loose { opened: Opened { start, standing } },
+            _ => {
+                self.walk.mode = Mode::Loose {
+                    opened: Opened { start, standing },
+                }
+            }
         }
     }
 
     /// Whether a list of numbers in a sentence comes after another such list, which it may correct.
     fn may_correct(&self, text: &[u8], start: usize, end: usize) -> bool {
-        let is_numbers = |list: &[u8]| list.iter().take(32).all(|byte| b"[]0123456789.,- \n".contains(byte));
+        let is_numbers = |list: &[u8]| {
+            list.iter()
+                .take(32)
+                .all(|byte| b"[]0123456789.,- \n".contains(byte))
+        };
         let ends_sentence = matches!(text.get(end), None | Some(b'.' | b'!' | b'\n'));
         ends_sentence
             && text[start..end].contains(&b',')
             && is_numbers(&text[start..end])
-            && self.found.candidates.last().is_some_and(|last| is_numbers(last.answer.json(text)))
+            && self
+                .found
+                .candidates
+                .last()
+                .is_some_and(|last| is_numbers(last.answer.json(text)))
     }
 
     /// Reads a value that is not JSON as it stands. Fails only on a limit.
-    pub(super) fn mend(&mut self, text: &[u8], opened: Opened, rules: Rules<'_>, finish: Finish) -> Result<(), Fault> {
+    pub(super) fn mend(
+        &mut self,
+        text: &[u8],
+        opened: Opened,
+        rules: Rules<'_>,
+        finish: Finish,
+    ) -> Result<(), Fault> {
         let mut mender = Mender::new(opened.start, rules.max_depth);
         let (fault, closing) = match mender.run(text, text.len()) {
             Ok(Stop::Complete) => {
                 self.add(text, opened.standing, mender.into_answer(text));
                 return Ok(());
             }
-            Ok(Stop::Unclosed) if rules.may_close && model_ended(text, mender.position(), finish) => {
+            Ok(Stop::Unclosed)
+                if rules.may_close && model_ended(text, mender.position(), finish) =>
+            {
                 match mender.closers_fit(text) {
                     Ok(()) => (cut_off(mender.position()), Some(FixKind::MissingCloser)),
                     Err(fault) => (fault, None),
@@ -128,7 +172,8 @@ impl Tracker {
             Err(fault) if fault.reason == Reason::TooDeep => return Err(fault),
             Err(fault) => (fault, None),
         };
-        let salvage = rules.level == Level::Salvage && rules.may_close && fault.reason == Reason::CutOff;
+        let salvage =
+            rules.level == Level::Salvage && rules.may_close && fault.reason == Reason::CutOff;
         match closing
             .or(salvage.then_some(FixKind::Salvaged))
             .and_then(|kind| Some((kind, mender.into_closed(text, kind)?)))
@@ -157,17 +202,21 @@ impl Tracker {
             Sequel::Unrelated { surplus: end..end }
         } {
             Sequel::Members(at) if standing == Standing::Real => {
-                return self.fail(Reason::Ambiguous.at(at, "more follows that belongs with the value"));
+                return self
+                    .fail(Reason::Ambiguous.at(at, "more follows that belongs with the value"));
             }
             Sequel::Members(_) | Sequel::Code => standing = Standing::Doubtful,
-            Sequel::Unrelated { surplus } if surplus.is_empty() || !self.walk.asides.is_empty() => {}
+            Sequel::Unrelated { surplus } if surplus.is_empty() || !self.walk.asides.is_empty() => {
+            }
             Sequel::Unrelated { surplus } => {
                 self.walk.at = surplus.end;
                 self.mark(FixKind::SurplusCloser, surplus);
             }
         }
         if self.found.candidates.len() == MAX_CANDIDATES {
-            return self.fail(Reason::Ambiguous.at(answer.span.start, "the reply holds more than 1,024 values"));
+            return self.fail(
+                Reason::Ambiguous.at(answer.span.start, "the reply holds more than 1,024 values"),
+            );
         }
         self.walk.prose_start = self.walk.at;
         self.expect_content(text);

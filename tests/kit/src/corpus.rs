@@ -14,7 +14,8 @@ pub struct Case {
 
 impl Case {
     pub fn allows(&self, json: &str) -> bool {
-        json.parse().is_ok_and(|released| Some(plain(released)) == self.value)
+        json.parse()
+            .is_ok_and(|released| Some(plain(released)) == self.value)
     }
 }
 
@@ -36,8 +37,15 @@ pub fn cases() -> impl Iterator<Item = Case> {
 fn plain(value: Value) -> Value {
     match value {
         Value::Array(elements) => elements.into_iter().map(plain).collect(),
-        Value::Object(members) => members.into_iter().map(|(key, value)| (key, plain(value))).collect(),
-        Value::Number(number) => number.to_string().trim_end_matches(".0").parse().expect("still a number"),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(key, value)| (key, plain(value)))
+            .collect(),
+        Value::Number(number) => number
+            .to_string()
+            .trim_end_matches(".0")
+            .parse()
+            .expect("still a number"),
         other => other,
     }
 }

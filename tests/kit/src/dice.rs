@@ -15,8 +15,13 @@ impl Dice<'_> {
         match self {
             Self::Seeded(rng) => rng.usize(..bound.max(1)),
             Self::Bytes(bytes) => {
-                let taken = bytes.split_off(..bytes.len().min(if bound > 256 { 2 } else { 1 })).unwrap_or_default();
-                taken.iter().fold(0, |number, &byte| number << 8 | usize::from(byte)) % bound.max(1)
+                let taken = bytes
+                    .split_off(..bytes.len().min(if bound > 256 { 2 } else { 1 }))
+                    .unwrap_or_default();
+                taken
+                    .iter()
+                    .fold(0, |number, &byte| number << 8 | usize::from(byte))
+                    % bound.max(1)
             }
         }
     }
@@ -31,9 +36,16 @@ impl Dice<'_> {
 
     /// Cuts `bytes` into chunks, all of them small or all of any size.
     pub fn chunks<'b>(&mut self, mut bytes: &'b [u8]) -> Vec<&'b [u8]> {
-        let (most, mut rng) = (self.pick(&[700, 40, 3]), fastrand::Rng::with_seed(self.below(256) as u64));
-        std::iter::from_fn(|| bytes.split_off(..rng.usize(1..=most).min(bytes.len())).filter(|chunk| !chunk.is_empty()))
-            .collect()
+        let (most, mut rng) = (
+            self.pick(&[700, 40, 3]),
+            fastrand::Rng::with_seed(self.below(256) as u64),
+        );
+        std::iter::from_fn(|| {
+            bytes
+                .split_off(..rng.usize(1..=most).min(bytes.len()))
+                .filter(|chunk| !chunk.is_empty())
+        })
+        .collect()
     }
 
     /// Cuts `text` into deltas of 1 to `most` characters.
@@ -41,8 +53,11 @@ impl Dice<'_> {
         let mut rng = fastrand::Rng::with_seed(self.below(1 << 16) as u64);
         std::iter::from_fn(|| {
             let delta;
-            (delta, text) =
-                text.split_at(text.char_indices().nth(rng.usize(1..=most)).map_or(text.len(), |(at, _)| at));
+            (delta, text) = text.split_at(
+                text.char_indices()
+                    .nth(rng.usize(1..=most))
+                    .map_or(text.len(), |(at, _)| at),
+            );
             (!delta.is_empty()).then_some(delta)
         })
         .collect()

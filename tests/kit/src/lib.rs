@@ -14,4 +14,9 @@ use jsonheal::Dialect;
 pub use reply::{End, Event, Reply};
 pub use run::{Outcome, run, run_body};
 
-pub const DIALECTS: [Dialect; 4] = [Dialect::OpenAiChat, Dialect::OpenAiResponses, Dialect::Anthropic, Dialect::Gemini];
+pub const DIALECTS: [Dialect; 4] = [
+    Dialect::OpenAiChat,
+    Dialect::OpenAiResponses,
+    Dialect::Anthropic,
+    Dialect::Gemini,
+];

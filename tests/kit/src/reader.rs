@@ -29,8 +29,18 @@ impl Seen {
 
 /// The JSON of each event. `None` if one cannot be parsed, as when a surrogate pair is split between two.
 pub fn documents(stream: &[u8]) -> Option<Vec<Value>> {
-    let text = str::from_utf8(stream).ok()?.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let data = |event: &str| event.lines().filter_map(|line| line.strip_prefix("data:")).collect::<Vec<_>>().join("\n");
+    let text = str::from_utf8(stream)
+        .ok()?
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
+    let data = |event: &str| {
+        event
+            .lines()
+            .filter_map(|line| line.strip_prefix("data:"))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     text.split("\n\n")
         .map(data)
         .filter(|data| !matches!(data.trim(), "" | "[DONE]"))
@@ -66,7 +76,8 @@ pub fn body(dialect: Dialect, body: &[u8]) -> Option<Seen> {
         Dialect::Anthropic => {
             for (block, index) in list(&body["content"]).zip(0..) {
                 add(&mut seen.texts, index, &block["text"]);
-                seen.calls.extend(block.get("input").map(|input| (index, input.to_string())));
+                seen.calls
+                    .extend(block.get("input").map(|input| (index, input.to_string())));
                 seen.reasoning += text(&block["thinking"]);
             }
             seen.finish = text(&body["stop_reason"]).into();
@@ -98,9 +109,17 @@ impl Seen {
     fn chat(&mut self, document: &Value, member: &str) {
         for choice in list(&document["choices"]) {
             let message = &choice[member];
-            add(&mut self.texts, number(&choice["index"]), &message["content"]);
+            add(
+                &mut self.texts,
+                number(&choice["index"]),
+                &message["content"],
+            );
             for (call, position) in list(&message["tool_calls"]).zip(0..) {
-                add(&mut self.calls, call["index"].as_u64().unwrap_or(position), &call["function"]["arguments"]);
+                add(
+                    &mut self.calls,
+                    call["index"].as_u64().unwrap_or(position),
+                    &call["function"]["arguments"],
+                );
             }
             self.reasoning += text(&message["reasoning_content"]);
             self.finish += text(&choice["finish_reason"]);
@@ -110,8 +129,13 @@ impl Seen {
     fn responses_event(&mut self, event: &Value) {
         let index = number(&event["output_index"]);
         let of_item = |item: &Value| {
-            let texts = list(&item["content"]).map(|part| &part["text"]).chain([&item["arguments"]]);
-            texts.filter_map(Value::as_str).map(String::from).collect::<Vec<_>>()
+            let texts = list(&item["content"])
+                .map(|part| &part["text"])
+                .chain([&item["arguments"]]);
+            texts
+                .filter_map(Value::as_str)
+                .map(String::from)
+                .collect::<Vec<_>>()
         };
         match text(&event["type"]).trim_start_matches("response.") {
             "content_part.added" => add(&mut self.texts, index, &"".into()),
@@ -123,7 +147,8 @@ impl Seen {
             "content_part.done" => self.repeats.push(text(&event["part"]["text"]).into()),
             "output_item.done" => self.repeats.extend(of_item(&event["item"])),
             status @ ("completed" | "incomplete") => {
-                self.repeats.extend(list(&event["response"]["output"]).flat_map(of_item));
+                self.repeats
+                    .extend(list(&event["response"]["output"]).flat_map(of_item));
                 self.finish = status.into();
             }
             _ => {}
@@ -137,7 +162,9 @@ impl Seen {
                 add(&mut self.texts, index, &event["content_block"]["text"]);
             }
             ("content_block_delta", "text_delta") => add(&mut self.texts, index, &delta["text"]),
-            ("content_block_delta", "input_json_delta") => add(&mut self.calls, index, &delta["partial_json"]),
+            ("content_block_delta", "input_json_delta") => {
+                add(&mut self.calls, index, &delta["partial_json"])
+            }
             ("content_block_delta", _) => self.reasoning += text(&delta["thinking"]),
             _ => self.finish += text(&delta["stop_reason"]),
         }
@@ -147,7 +174,10 @@ impl Seen {
         for candidate in list(&document["candidates"]) {
             for part in list(&candidate["content"]["parts"]) {
                 match part["functionCall"].get("args") {
-                    Some(arguments) => drop(self.calls.insert(self.calls.len() as u64, arguments.to_string())),
+                    Some(arguments) => drop(
+                        self.calls
+                            .insert(self.calls.len() as u64, arguments.to_string()),
+                    ),
                     None if part["thought"] == true => self.reasoning += text(&part["text"]),
                     None => add(&mut self.texts, number(&candidate["index"]), &part["text"]),
                 }

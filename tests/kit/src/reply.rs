@@ -34,7 +34,9 @@ pub struct Event {
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name.iter().try_for_each(|name| writeln!(f, "event: {name}"))?;
+        self.name
+            .iter()
+            .try_for_each(|name| writeln!(f, "event: {name}"))?;
         writeln!(f, "data: {}\n", self.data)
     }
 }
@@ -44,11 +46,17 @@ type Split<'a> = &'a mut dyn FnMut(&str) -> Vec<String>;
 
 impl Reply {
     pub fn text(text: &str) -> Self {
-        Self { blocks: vec![text.into()], ..Self::default() }
+        Self {
+            blocks: vec![text.into()],
+            ..Self::default()
+        }
     }
 
     pub fn calls(calls: &[&str]) -> Self {
-        Self { calls: calls.iter().map(|&call| call.into()).collect(), ..Self::default() }
+        Self {
+            calls: calls.iter().map(|&call| call.into()).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn ending(self, end: End) -> Self {
@@ -62,14 +70,20 @@ impl Reply {
 
     pub fn events(&self, dialect: Dialect) -> Vec<Event> {
         let split = |text: &str| {
-            Dice::seeded(text.len() as u64).deltas(text, 7).into_iter().map(|delta| json!(delta).to_string()).collect()
+            Dice::seeded(text.len() as u64)
+                .deltas(text, 7)
+                .into_iter()
+                .map(|delta| json!(delta).to_string())
+                .collect()
         };
         self.events_split(dialect, &mut { split })
     }
 
     pub fn events_split(&self, dialect: Dialect, split: Split) -> Vec<Event> {
-        let mut stream =
-            Writer { events: Vec::new(), rng: fastrand::Rng::with_seed(self.blocks.concat().len() as u64) };
+        let mut stream = Writer {
+            events: Vec::new(),
+            rng: fastrand::Rng::with_seed(self.blocks.concat().len() as u64),
+        };
         match dialect {
             Dialect::OpenAiChat => stream.chat(self, split),
             Dialect::OpenAiResponses => stream.responses(self, split),
@@ -81,12 +95,16 @@ impl Reply {
 
     pub fn body(&self, dialect: Dialect) -> String {
         let (text, reason) = (self.blocks.concat(), self.finish_reason(dialect));
-        let object = |call: &String| call.parse::<Value>().expect("these arguments are sent as an object");
+        let object = |call: &String| {
+            call.parse::<Value>()
+                .expect("these arguments are sent as an object")
+        };
         let calls = self.calls.iter().zip(0..);
         let body = match dialect {
             Dialect::OpenAiChat => {
                 let call = |(arguments, n)| json!({"id": format!("call_{n}"), "type": "function", "function": {"name": "lookup", "arguments": arguments}});
-                let calls = Some(calls.map(call).collect::<Vec<_>>()).filter(|calls| !calls.is_empty());
+                let calls =
+                    Some(calls.map(call).collect::<Vec<_>>()).filter(|calls| !calls.is_empty());
                 let content = self.blocks.first().map(|_| text);
                 let message = json!({"role": "assistant", "content": content, "reasoning_content": self.reasoning, "tool_calls": calls});
                 json!({
@@ -97,8 +115,12 @@ impl Reply {
             }
             Dialect::OpenAiResponses => self.response(),
             Dialect::Anthropic => {
-                let thinking = json!({"type": "thinking", "thinking": self.reasoning, "signature": "c2ln"});
-                let texts = self.blocks.iter().map(|text| json!({"type": "text", "text": text}));
+                let thinking =
+                    json!({"type": "thinking", "thinking": self.reasoning, "signature": "c2ln"});
+                let texts = self
+                    .blocks
+                    .iter()
+                    .map(|text| json!({"type": "text", "text": text}));
                 let calls = calls.map(|(call, n)| json!({"type": "tool_use", "id": format!("toolu_{n}"), "name": "lookup", "input": object(call)}));
                 let content = Vec::from_iter(self.if_reasoning(thinking).chain(texts).chain(calls));
                 json!({
@@ -108,7 +130,9 @@ impl Reply {
             }
             _ => {
                 let texts = self.blocks.iter().map(|text| json!({"text": text}));
-                let calls = calls.map(|(call, _)| json!({"functionCall": {"name": "lookup", "args": object(call)}}));
+                let calls = calls.map(
+                    |(call, _)| json!({"functionCall": {"name": "lookup", "args": object(call)}}),
+                );
                 let thought = self.if_reasoning(json!({"text": self.reasoning, "thought": true}));
                 let content = json!({"role": "model", "parts": Vec::from_iter(thought.chain(texts).chain(calls))});
                 json!({
@@ -142,18 +166,31 @@ impl Reply {
     /// The `response` object of OpenAI Responses.
     fn response(&self) -> Value {
         let summary = json!([{"type": "summary_text", "text": self.reasoning}]);
-        let reasoning =
-            self.if_reasoning(json!({"type": "reasoning", "summary": summary, "encrypted_content": "c2ln"}));
-        let part = |text| json!({"type": "output_text", "annotations": [], "logprobs": [], "text": text});
-        let messages =
-            self.blocks.iter().map(|text| json!({"type": "message", "role": "assistant", "content": [part(text)]}));
+        let reasoning = self.if_reasoning(
+            json!({"type": "reasoning", "summary": summary, "encrypted_content": "c2ln"}),
+        );
+        let part =
+            |text| json!({"type": "output_text", "annotations": [], "logprobs": [], "text": text});
+        let messages = self
+            .blocks
+            .iter()
+            .map(|text| json!({"type": "message", "role": "assistant", "content": [part(text)]}));
         let calls = self.calls.iter().zip(0..).map(|(call, n)| json!({"type": "function_call", "call_id": format!("call_{n}"), "name": "lookup", "arguments": call}));
-        let output = reasoning.chain(messages).chain(calls).zip(0..).map(|(mut item, n)| {
-            (item["id"], item["status"]) =
-                (json!(format!("item_68af4b2c9d3081a2b7e45f0c1d6a93e70b52c8f14a9d{n:04}")), json!("completed"));
-            item
-        });
-        let details = (self.end != End::Stop).then(|| json!({"reason": self.finish_reason(Dialect::OpenAiResponses)}));
+        let output = reasoning
+            .chain(messages)
+            .chain(calls)
+            .zip(0..)
+            .map(|(mut item, n)| {
+                (item["id"], item["status"]) = (
+                    json!(format!(
+                        "item_68af4b2c9d3081a2b7e45f0c1d6a93e70b52c8f14a9d{n:04}"
+                    )),
+                    json!("completed"),
+                );
+                item
+            });
+        let details = (self.end != End::Stop)
+            .then(|| json!({"reason": self.finish_reason(Dialect::OpenAiResponses)}));
         json!({
             "id": "resp_1", "object": "response", "created_at": 1_760_000_000, "model": "m", "error": null,
             "status": if details.is_some() { "incomplete" } else { "completed" }, "incomplete_details": details,
@@ -173,32 +210,59 @@ impl Writer {
     }
 
     fn named(&mut self, name: &str, members: &str) {
-        self.events.push(Event { name: Some(name.into()), data: format!(r#"{{"type":"{name}"{members}}}"#) });
+        self.events.push(Event {
+            name: Some(name.into()),
+            data: format!(r#"{{"type":"{name}"{members}}}"#),
+        });
     }
 
     /// OpenAI pads each delta with random letters.
     fn padding(&mut self) -> String {
-        (0..self.rng.usize(1..16)).map(|_| self.rng.alphanumeric()).collect()
+        (0..self.rng.usize(1..16))
+            .map(|_| self.rng.alphanumeric())
+            .collect()
     }
 
     fn chat(&mut self, reply: &Reply, split: Split) {
         let head = r#"{"id":"chatcmpl-C9xQ2mT7bLk4Vw8RzN1eYp6HsJd3A","object":"chat.completion.chunk","created":1760000000,"model":"gpt-4o-2024-08-06","system_fingerprint":"fp_cbf1785567""#;
         let mut chunk = |delta: String, reason: &str| {
-            let choice = format!(r#"{{"index":0,"delta":{{{delta}}},"logprobs":null,"finish_reason":{reason}}}"#);
+            let choice = format!(
+                r#"{{"index":0,"delta":{{{delta}}},"logprobs":null,"finish_reason":{reason}}}"#
+            );
             let padding = self.padding();
-            self.data(format!(r#"{head},"choices":[{choice}],"obfuscation":"{padding}"}}"#));
+            self.data(format!(
+                r#"{head},"choices":[{choice}],"obfuscation":"{padding}"}}"#
+            ));
         };
-        chunk(r#""role":"assistant","content":"","refusal":null"#.into(), "null");
-        split(&reply.reasoning).iter().for_each(|delta| chunk(format!(r#""reasoning_content":{delta}"#), "null"));
-        split(&reply.blocks.concat()).iter().for_each(|delta| chunk(format!(r#""content":{delta}"#), "null"));
+        chunk(
+            r#""role":"assistant","content":"","refusal":null"#.into(),
+            "null",
+        );
+        split(&reply.reasoning)
+            .iter()
+            .for_each(|delta| chunk(format!(r#""reasoning_content":{delta}"#), "null"));
+        split(&reply.blocks.concat())
+            .iter()
+            .for_each(|delta| chunk(format!(r#""content":{delta}"#), "null"));
         for (call, n) in reply.calls.iter().zip(0..) {
             let function = r#""function":{"name":"lookup","arguments":""}"#;
-            chunk(format!(r#""tool_calls":[{{"index":{n},"id":"call_{n}","type":"function",{function}}}]"#), "null");
+            chunk(
+                format!(
+                    r#""tool_calls":[{{"index":{n},"id":"call_{n}","type":"function",{function}}}]"#
+                ),
+                "null",
+            );
             for delta in split(call) {
-                chunk(format!(r#""tool_calls":[{{"index":{n},"function":{{"arguments":{delta}}}}}]"#), "null");
+                chunk(
+                    format!(r#""tool_calls":[{{"index":{n},"function":{{"arguments":{delta}}}}}]"#),
+                    "null",
+                );
             }
         }
-        chunk(String::new(), &json!(reply.finish_reason(Dialect::OpenAiChat)).to_string());
+        chunk(
+            String::new(),
+            &json!(reply.finish_reason(Dialect::OpenAiChat)).to_string(),
+        );
         self.data(format!(
             r#"{head},"choices":[],"usage":{{"prompt_tokens":10,"completion_tokens":20,"total_tokens":30}}}}"#
         ));
@@ -207,43 +271,98 @@ impl Writer {
 
     fn responses(&mut self, reply: &Reply, split: Split) {
         let mut event = |name: &str, members: String| {
-            let padding = name.ends_with(".delta").then(|| format!(r#","obfuscation":"{}""#, self.padding()));
-            let members =
-                format!(r#","sequence_number":{},{members}{}"#, self.events.len(), padding.unwrap_or_default());
+            let padding = name
+                .ends_with(".delta")
+                .then(|| format!(r#","obfuscation":"{}""#, self.padding()));
+            let members = format!(
+                r#","sequence_number":{},{members}{}"#,
+                self.events.len(),
+                padding.unwrap_or_default()
+            );
             self.named(&format!("response.{name}"), &members);
         };
         let (response, mut started) = (reply.response(), Reply::default().response());
         (started["status"], started["usage"]) = (json!("in_progress"), Value::Null);
         event("created", format!(r#""response":{started}"#));
         for (item, n) in response["output"].as_array().into_iter().flatten().zip(0..) {
-            let (place, mut empty) = (format!(r#""item_id":{},"output_index":{n}"#, item["id"]), item.clone());
+            let (place, mut empty) = (
+                format!(r#""item_id":{},"output_index":{n}"#, item["id"]),
+                item.clone(),
+            );
             let (key, nothing, name, text) = match item["type"].as_str() {
-                Some("message") => ("content", json!([]), "output_text", &item["content"][0]["text"]),
-                Some("reasoning") => ("summary", json!([]), "reasoning_summary_text", &item["summary"][0]["text"]),
-                _ => ("arguments", json!(""), "function_call_arguments", &item["arguments"]),
+                Some("message") => (
+                    "content",
+                    json!([]),
+                    "output_text",
+                    &item["content"][0]["text"],
+                ),
+                Some("reasoning") => (
+                    "summary",
+                    json!([]),
+                    "reasoning_summary_text",
+                    &item["summary"][0]["text"],
+                ),
+                _ => (
+                    "arguments",
+                    json!(""),
+                    "function_call_arguments",
+                    &item["arguments"],
+                ),
             };
             empty[key] = nothing;
-            event("output_item.added", format!(r#""output_index":{n},"item":{empty}"#));
-            let (part, index) =
-                if key == "summary" { ("reasoning_summary_part", "summary") } else { ("content_part", "content") };
-            let place = if key == "arguments" { place } else { format!(r#"{place},"{index}_index":0"#) };
+            event(
+                "output_item.added",
+                format!(r#""output_index":{n},"item":{empty}"#),
+            );
+            let (part, index) = if key == "summary" {
+                ("reasoning_summary_part", "summary")
+            } else {
+                ("content_part", "content")
+            };
+            let place = if key == "arguments" {
+                place
+            } else {
+                format!(r#"{place},"{index}_index":0"#)
+            };
             let mut empty_part = item[key].get(0).cloned();
             if let Some(empty) = &mut empty_part {
                 empty["text"] = json!("");
-                event(&format!("{part}.added"), format!(r#"{place},"part":{empty}"#));
+                event(
+                    &format!("{part}.added"),
+                    format!(r#"{place},"part":{empty}"#),
+                );
             }
-            let logprobs = if key == "content" { r#","logprobs":[]"# } else { "" };
+            let logprobs = if key == "content" {
+                r#","logprobs":[]"#
+            } else {
+                ""
+            };
             for delta in split(text.as_str().unwrap_or_default()) {
-                event(&format!("{name}.delta"), format!(r#"{place},"delta":{delta}{logprobs}"#));
+                event(
+                    &format!("{name}.delta"),
+                    format!(r#"{place},"delta":{delta}{logprobs}"#),
+                );
             }
             let member = if key == "arguments" { key } else { "text" };
-            event(&format!("{name}.done"), format!(r#"{place},"{member}":{text}{logprobs}"#));
+            event(
+                &format!("{name}.done"),
+                format!(r#"{place},"{member}":{text}{logprobs}"#),
+            );
             if empty_part.is_some() {
-                event(&format!("{part}.done"), format!(r#"{place},"part":{}"#, item[key][0]));
+                event(
+                    &format!("{part}.done"),
+                    format!(r#"{place},"part":{}"#, item[key][0]),
+                );
             }
-            event("output_item.done", format!(r#""output_index":{n},"item":{item}"#));
+            event(
+                "output_item.done",
+                format!(r#""output_index":{n},"item":{item}"#),
+            );
         }
-        event(response["status"].as_str().unwrap_or_default(), format!(r#""response":{response}"#));
+        event(
+            response["status"].as_str().unwrap_or_default(),
+            format!(r#""response":{response}"#),
+        );
     }
 
     fn anthropic(&mut self, reply: &Reply, split: Split) {
@@ -259,11 +378,26 @@ impl Writer {
             "thinking",
             &reply.reasoning,
         );
-        let texts = reply.blocks.iter().map(|text| (json!({"type": "text", "text": ""}), "text", "text", text));
+        let texts = reply
+            .blocks
+            .iter()
+            .map(|text| (json!({"type": "text", "text": ""}), "text", "text", text));
         let call = |n| json!({"type": "tool_use", "id": format!("toolu_{n}"), "name": "lookup", "input": {}});
-        let calls = reply.calls.iter().zip(0..).map(|(text, n)| (call(n), "input_json", "partial_json", text));
-        for ((block, kind, key, text), n) in reply.if_reasoning(thinking).chain(texts).chain(calls).zip(0..) {
-            event("content_block_start", format!(r#","index":{n},"content_block":{block}"#));
+        let calls = reply
+            .calls
+            .iter()
+            .zip(0..)
+            .map(|(text, n)| (call(n), "input_json", "partial_json", text));
+        for ((block, kind, key, text), n) in reply
+            .if_reasoning(thinking)
+            .chain(texts)
+            .chain(calls)
+            .zip(0..)
+        {
+            event(
+                "content_block_start",
+                format!(r#","index":{n},"content_block":{block}"#),
+            );
             for delta in split(text) {
                 event(
                     "content_block_delta",
@@ -272,22 +406,45 @@ impl Writer {
             }
             event("content_block_stop", format!(r#","index":{n}"#));
         }
-        let delta = json!({"stop_reason": reply.finish_reason(Dialect::Anthropic), "stop_sequence": null});
-        event("message_delta", format!(r#","delta":{delta},"usage":{{"output_tokens":20}}"#));
+        let delta =
+            json!({"stop_reason": reply.finish_reason(Dialect::Anthropic), "stop_sequence": null});
+        event(
+            "message_delta",
+            format!(r#","delta":{delta},"usage":{{"output_tokens":20}}"#),
+        );
         event("message_stop", String::new());
     }
 
     fn gemini(&mut self, reply: &Reply, split: Split) {
-        let thoughts = split(&reply.reasoning).into_iter().map(|delta| format!(r#""text": {delta},"thought": true"#));
-        let texts = split(&reply.blocks.concat()).into_iter().map(|delta| format!(r#""text": {delta}"#));
-        let calls = reply
-            .calls
-            .iter()
-            .map(|call| format!(r#""functionCall": {{"name": "lookup","args": {}}}"#, call.replace('\n', " ")));
-        let parts = thoughts.chain(texts).chain(calls).zip(1..).map(|(part, count)| (part, String::new(), count));
-        let reason = format!(r#""finishReason": "{}","#, reply.finish_reason(Dialect::Gemini));
-        for (part, reason, count) in parts.chain([(r#""text": "","thoughtSignature": "c2ln""#.into(), reason, 20)]) {
-            let candidate = format!(r#"{{"content": {{"parts": [{{{part}}}],"role": "model"}},{reason}"index": 0}}"#);
+        let thoughts = split(&reply.reasoning)
+            .into_iter()
+            .map(|delta| format!(r#""text": {delta},"thought": true"#));
+        let texts = split(&reply.blocks.concat())
+            .into_iter()
+            .map(|delta| format!(r#""text": {delta}"#));
+        let calls = reply.calls.iter().map(|call| {
+            format!(
+                r#""functionCall": {{"name": "lookup","args": {}}}"#,
+                call.replace('\n', " ")
+            )
+        });
+        let parts = thoughts
+            .chain(texts)
+            .chain(calls)
+            .zip(1..)
+            .map(|(part, count)| (part, String::new(), count));
+        let reason = format!(
+            r#""finishReason": "{}","#,
+            reply.finish_reason(Dialect::Gemini)
+        );
+        for (part, reason, count) in parts.chain([(
+            r#""text": "","thoughtSignature": "c2ln""#.into(),
+            reason,
+            20,
+        )]) {
+            let candidate = format!(
+                r#"{{"content": {{"parts": [{{{part}}}],"role": "model"}},{reason}"index": 0}}"#
+            );
             let usage = format!(
                 r#"{{"promptTokenCount": 10,"candidatesTokenCount": {count},"totalTokenCount": {}}}"#,
                 count + 10

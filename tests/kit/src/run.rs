@@ -27,12 +27,19 @@ impl Outcome {
         }
         let mut report = pieces.report().clone();
         (report.bytes_read, report.bytes_held) = (0, 0);
-        Self { bytes, report, rejection }
+        Self {
+            bytes,
+            report,
+            rejection,
+        }
     }
 
     /// Why it failed over, having checked that nothing was released then.
     pub fn reason(&self) -> Option<Reason> {
-        assert!(self.rejection.is_none() || self.bytes.is_empty(), "bytes came before a failover");
+        assert!(
+            self.rejection.is_none() || self.bytes.is_empty(),
+            "bytes came before a failover"
+        );
         self.rejection.as_ref().map(Rejection::reason)
     }
 
@@ -54,12 +61,21 @@ impl Outcome {
     }
 }
 
-pub fn run<C: AsRef<[u8]>>(dialect: Dialect, policy: &Policy, chunks: impl IntoIterator<Item = C>) -> Outcome {
-    let chunks = chunks.into_iter().map(|chunk| Ok::<_, Infallible>(Bytes::copy_from_slice(chunk.as_ref())));
+pub fn run<C: AsRef<[u8]>>(
+    dialect: Dialect,
+    policy: &Policy,
+    chunks: impl IntoIterator<Item = C>,
+) -> Outcome {
+    let chunks = chunks
+        .into_iter()
+        .map(|chunk| Ok::<_, Infallible>(Bytes::copy_from_slice(chunk.as_ref())));
     Outcome::of(stream::iter(chunks).heal(dialect, policy))
 }
 
 pub fn run_body(dialect: Dialect, policy: &Policy, body: impl AsRef<[u8]>) -> Outcome {
-    let chunks = body.as_ref().chunks(100).map(|chunk| Ok::<_, Infallible>(Bytes::copy_from_slice(chunk)));
+    let chunks = body
+        .as_ref()
+        .chunks(100)
+        .map(|chunk| Ok::<_, Infallible>(Bytes::copy_from_slice(chunk)));
     Outcome::of(stream::iter(chunks).heal_body(dialect, policy))
 }

@@ -29,9 +29,15 @@ impl Recording {
 pub fn files(folder: &str) -> Vec<(String, Vec<u8>)> {
     let folder = Path::new("../shared").join(folder);
     let read = |entry: std::io::Result<fs::DirEntry>| {
-        entry.and_then(|entry| Ok((entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path())?)))
+        entry.and_then(|entry| {
+            Ok((
+                entry.file_name().to_string_lossy().into_owned(),
+                fs::read(entry.path())?,
+            ))
+        })
     };
-    let files = fs::read_dir(&folder).and_then(|entries| entries.map(read).collect::<Result<Vec<_>, _>>());
+    let files =
+        fs::read_dir(&folder).and_then(|entries| entries.map(read).collect::<Result<Vec<_>, _>>());
     let files = files.unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
     assert!(files.len() > 10, "{} is nearly empty", folder.display());
     files
@@ -39,8 +45,14 @@ pub fn files(folder: &str) -> Vec<(String, Vec<u8>)> {
 
 pub fn recordings() -> impl Iterator<Item = Recording> {
     DIALECTS.into_iter().flat_map(|dialect| {
-        let recording =
-            move |(name, bytes): (String, _)| Recording { is_stream: name.ends_with(".sse"), name, dialect, bytes };
-        files(&format!("recordings/{dialect}")).into_iter().map(recording)
+        let recording = move |(name, bytes): (String, _)| Recording {
+            is_stream: name.ends_with(".sse"),
+            name,
+            dialect,
+            bytes,
+        };
+        files(&format!("recordings/{dialect}"))
+            .into_iter()
+            .map(recording)
     })
 }

@@ -12,12 +12,22 @@ use crate::mock::{CHAT, Script, Step, client};
 
 fn request(dialect: Dialect, stream: bool) -> (&'static str, String) {
     let schema = json!({"required": ["a"]});
-    let format = json!({"type": "json_schema", "schema": schema, "json_schema": {"schema": schema}});
+    let format =
+        json!({"type": "json_schema", "schema": schema, "json_schema": {"schema": schema}});
     let gemini = json!({"generationConfig": {"responseMimeType": "application/json", "responseJsonSchema": schema}});
     let (path, body) = match dialect {
-        Dialect::OpenAiChat => ("/v1/chat/completions", json!({"stream": stream, "response_format": format})),
-        Dialect::OpenAiResponses => ("/v1/responses", json!({"stream": stream, "text": {"format": format}})),
-        Dialect::Anthropic => ("/v1/messages", json!({"stream": stream, "output_config": {"format": format}})),
+        Dialect::OpenAiChat => (
+            "/v1/chat/completions",
+            json!({"stream": stream, "response_format": format}),
+        ),
+        Dialect::OpenAiResponses => (
+            "/v1/responses",
+            json!({"stream": stream, "text": {"format": format}}),
+        ),
+        Dialect::Anthropic => (
+            "/v1/messages",
+            json!({"stream": stream, "output_config": {"format": format}}),
+        ),
         _ if stream => ("/v1beta/models/m:streamGenerateContent?alt=sse", gemini),
         _ => ("/v1beta/models/m:generateContent", gemini),
     };
@@ -26,31 +36,68 @@ fn request(dialect: Dialect, stream: bool) -> (&'static str, String) {
 
 #[tokio::test]
 async fn each_dialect_is_enforced_down_the_chain() {
-    for (dialect, stream) in DIALECTS.into_iter().flat_map(|dialect| [(dialect, true), (dialect, false)]) {
+    for (dialect, stream) in DIALECTS
+        .into_iter()
+        .flat_map(|dialect| [(dialect, true), (dialect, false)])
+    {
         let says = |text| {
             let reply = Reply::text(text);
-            let script = if stream { Script::streams(dialect, &reply) } else { Script::sends(reply.body(dialect)) };
-            script.header("x-request-id", text).header("set-cookie", "a=b").serve()
+            let script = if stream {
+                Script::streams(dialect, &reply)
+            } else {
+                Script::sends(reply.body(dialect))
+            };
+            script
+                .header("x-request-id", text)
+                .header("set-cookie", "a=b")
+                .serve()
         };
-        let (a, b, c) = (says("No.").await, says("{b: 1}").await, says("So: {a: 1}").await);
+        let (a, b, c) = (
+            says("No.").await,
+            says("{b: 1}").await,
+            says("So: {a: 1}").await,
+        );
         let (path, body) = request(dialect, stream);
         let sidecar = Sidecar::start("", &[(&a, ""), (&b, ""), (&c, "")]);
         let response = sidecar.post(path, &body).send().await.unwrap();
         let header = |name: &str| response.headers()[&format!("x-{name}")].to_str().unwrap();
-        let headers = ["jsonheal-verdict", "jsonheal-fixes", "jsonheal-upstream", "jsonheal-trail", "request-id"];
+        let headers = [
+            "jsonheal-verdict",
+            "jsonheal-fixes",
+            "jsonheal-upstream",
+            "jsonheal-trail",
+            "request-id",
+        ];
         assert_eq!(
             headers.map(header),
-            ["healed", "prose, unquoted-key", "c", "a=no-json, b=schema-mismatch, c=healed", "So: {a: 1}"]
+            [
+                "healed",
+                "prose, unquoted-key",
+                "c",
+                "a=no-json, b=schema-mismatch, c=healed",
+                "So: {a: 1}"
+            ]
         );
-        assert!(!response.headers().contains_key("set-cookie") && response.content_length().is_some() != stream);
+        assert!(
+            !response.headers().contains_key("set-cookie")
+                && response.content_length().is_some() != stream
+        );
         let read = if stream { reader::stream } else { reader::body };
-        assert_eq!(read(dialect, &response.bytes().await.unwrap()).unwrap().texts(), ["{\"a\": 1}"]);
+        assert_eq!(
+            read(dialect, &response.bytes().await.unwrap())
+                .unwrap()
+                .texts(),
+            ["{\"a\": 1}"]
+        );
         assert_eq!(c.heard()[0].2, body);
 
         let sidecar = Sidecar::start("", &[(&a, ""), (&b, "")]);
         let response = sidecar.post(path, &body).send().await.unwrap();
         assert_eq!(
-            (response.status().as_u16(), response.headers()["x-jsonheal-verdict"].as_bytes()),
+            (
+                response.status().as_u16(),
+                response.headers()["x-jsonheal-verdict"].as_bytes()
+            ),
             (502, &b"failover"[..])
         );
         let error: Value = response.text().await.unwrap().parse().unwrap();
@@ -66,11 +113,25 @@ async fn each_dialect_is_enforced_down_the_chain() {
 #[tokio::test]
 async fn a_400_that_all_give_comes_back_as_it_was() {
     let refuses = |body: &'static str| Script::new(400, [Step::Send(body.into())]).serve();
-    let (a, b) = (refuses("{\"error\":  \"first\"}").await, refuses("second").await);
+    let (a, b) = (
+        refuses("{\"error\":  \"first\"}").await,
+        refuses("second").await,
+    );
     let sidecar = Sidecar::with_arguments(&["--upstream", &a.url, "--upstream", &b.url]);
     let response = sidecar.chat(JSON_MODE).await;
-    assert_eq!((response.status().as_u16(), &*response.text().await.unwrap()), (400, "{\"error\":  \"first\"}"));
-    assert!(sidecar.chat("no JSON").await.text().await.unwrap().contains("not a JSON object"));
+    assert_eq!(
+        (response.status().as_u16(), &*response.text().await.unwrap()),
+        (400, "{\"error\":  \"first\"}")
+    );
+    assert!(
+        sidecar
+            .chat("no JSON")
+            .await
+            .text()
+            .await
+            .unwrap()
+            .contains("not a JSON object")
+    );
 }
 
 #[tokio::test]
@@ -78,19 +139,38 @@ async fn prose_is_not_held_and_a_late_failure_is_an_error_event() {
     let offers_tools = r#"{"stream": true, "tools": [{"function": {"name": "lookup"}}]}"#;
     let stalled = Script::says("Some prose, which stalls.").after(3, Step::Stall);
     let sidecar = Sidecar::start("", &[(&stalled.clone().serve().await, "")]);
-    for (request, verdict) in [(offers_tools, "streaming"), (r#"{"stream": true}"#, "passed")] {
+    for (request, verdict) in [
+        (offers_tools, "streaming"),
+        (r#"{"stream": true}"#, "passed"),
+    ] {
         let mut response = sidecar.chat(request).await;
         assert_eq!(response.headers()["x-jsonheal-verdict"], verdict);
-        assert!(response.chunk().await.unwrap().unwrap().starts_with(b"data: "));
+        assert!(
+            response
+                .chunk()
+                .await
+                .unwrap()
+                .unwrap()
+                .starts_with(b"data: ")
+        );
         drop(response);
         stalled.until_open(0).await;
     }
-    for (call, calls, ending) in [("{a: 1}", &["{\"a\": 1}"][..], "[DONE]"), ("{\"a\": ", &[], "cut-off")] {
-        let reply = Reply { calls: vec![call.into()], ..Reply::text("Let me look.") };
+    for (call, calls, ending) in [
+        ("{a: 1}", &["{\"a\": 1}"][..], "[DONE]"),
+        ("{\"a\": ", &[], "cut-off"),
+    ] {
+        let reply = Reply {
+            calls: vec![call.into()],
+            ..Reply::text("Let me look.")
+        };
         let sidecar = Sidecar::start("", &[(&Script::streams(CHAT, &reply).serve().await, "")]);
         let sent = sidecar.chat(offers_tools).await.text().await.unwrap();
         let seen = reader::stream(CHAT, sent.as_bytes()).unwrap();
-        assert_eq!((seen.texts(), &seen.calls()[..]), (vec!["Let me look."], calls));
+        assert_eq!(
+            (seen.texts(), &seen.calls()[..]),
+            (vec!["Let me look."], calls)
+        );
         assert!(sent.trim_end().lines().last().unwrap().contains(ending));
     }
 }
@@ -98,17 +178,32 @@ async fn prose_is_not_held_and_a_late_failure_is_an_error_event() {
 #[tokio::test]
 async fn a_compressed_response_is_healed() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(Reply::text("[1,]").stream(CHAT).as_bytes()).unwrap();
-    let server = Script::sends(gzip.finish().unwrap()).header("content-encoding", "gzip").serve().await;
+    gzip.write_all(Reply::text("[1,]").stream(CHAT).as_bytes())
+        .unwrap();
+    let server = Script::sends(gzip.finish().unwrap())
+        .header("content-encoding", "gzip")
+        .serve()
+        .await;
     let sidecar = Sidecar::start("", &[(&server, "")]);
     let response = sidecar.chat(JSON_MODE).await;
-    assert_eq!(reader::stream(CHAT, &response.bytes().await.unwrap()).unwrap().texts(), ["[1]"]);
+    assert_eq!(
+        reader::stream(CHAT, &response.bytes().await.unwrap())
+            .unwrap()
+            .texts(),
+        ["[1]"]
+    );
 }
 
 #[tokio::test]
 async fn keep_alives_cover_a_stall_and_its_failover() {
-    let (a, b) = (Script::says("[1]").after(1, Step::Stall).serve().await, Script::says("[2]").serve().await);
-    let sidecar = Sidecar::start("keep_alive = '10ms'", &[(&a, "first_token = '500ms'"), (&b, "")]);
+    let (a, b) = (
+        Script::says("[1]").after(1, Step::Stall).serve().await,
+        Script::says("[2]").serve().await,
+    );
+    let sidecar = Sidecar::start(
+        "keep_alive = '10ms'",
+        &[(&a, "first_token = '500ms'"), (&b, "")],
+    );
     let sent = sidecar.chat(JSON_MODE).await.bytes().await.unwrap();
     assert!(sent.starts_with(b": keep-alive\n\n"));
     assert_eq!(reader::stream(CHAT, &sent).unwrap().texts(), ["[2]"]);
@@ -116,10 +211,20 @@ async fn keep_alives_cover_a_stall_and_its_failover() {
 
 #[tokio::test]
 async fn metrics_count_each_attempt() {
-    let (a, b) = (Script::says("No.").serve().await, Script::says("[[1,],]").serve().await);
+    let (a, b) = (
+        Script::says("No.").serve().await,
+        Script::says("[[1,],]").serve().await,
+    );
     let sidecar = Sidecar::start("", &[(&a, ""), (&b, "")]);
     sidecar.chat(JSON_MODE).await.bytes().await.unwrap();
-    let metrics = client().get(sidecar.url("/metrics")).send().await.unwrap().text().await.unwrap();
+    let metrics = client()
+        .get(sidecar.url("/metrics"))
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
     for line in [
         r#"jsonheal_verdicts_total{upstream="b",verdict="healed"} 1"#,
         r#"jsonheal_fixes_total{upstream="b",kind="trailing-comma"} 2"#,
@@ -127,7 +232,10 @@ async fn metrics_count_each_attempt() {
         r#"jsonheal_failed_tokens_total{upstream="a",direction="output"} 20"#,
         r#"jsonheal_hold_seconds_count{upstream="a"} 1"#,
     ] {
-        assert!(metrics.lines().any(|known| known == line), "{line} is not in {metrics}");
+        assert!(
+            metrics.lines().any(|known| known == line),
+            "{line} is not in {metrics}"
+        );
     }
 }
 
@@ -138,7 +246,9 @@ async fn a_shutdown_finishes_the_streams_in_flight() {
     let mut sidecar = Sidecar::start("", &[(&script.clone().serve().await, "")]);
     let response = tokio::spawn(sidecar.post("/v1/chat/completions", JSON_MODE).send());
     script.until_open(1).await;
-    let signal = std::process::Command::new("sh").args(["-c", &format!("kill {}", sidecar.process.id())]).status();
+    let signal = std::process::Command::new("sh")
+        .args(["-c", &format!("kill {}", sidecar.process.id())])
+        .status();
     assert!(signal.unwrap().success());
     let sent = response.await.unwrap().unwrap().bytes().await.unwrap();
     assert_eq!(reader::stream(CHAT, &sent).unwrap().texts(), ["[1]"]);

@@ -73,18 +73,28 @@ pub struct Upstream {
 impl Config {
     pub fn load(args: &Args) -> anyhow::Result<Self> {
         let mut config = match &args.config {
-            Some(path) => parse(&crate::read_text(path)?).with_context(|| path.display().to_string())?,
+            Some(path) => {
+                parse(&crate::read_text(path)?).with_context(|| path.display().to_string())?
+            }
             None => Self::default(),
         };
         for (url, nth) in args.upstream.iter().zip(1..) {
             let upstream = toml::Table::from_iter([("url".into(), url.as_str().into())]).try_into();
-            config.upstreams.push(upstream.map_err(|error| anyhow!("--upstream number {nth}: {}", error.message()))?);
+            config.upstreams.push(
+                upstream
+                    .map_err(|error| anyhow!("--upstream number {nth}: {}", error.message()))?,
+            );
         }
         config.listen = args.listen.unwrap_or(config.listen);
         if config.token.is_none() && std::env::var_os(TOKEN_VARIABLE).is_some() {
-            config.token = Some(Secret::try_from(TOKEN_VARIABLE.to_owned()).map_err(|message| anyhow!(message))?);
+            config.token = Some(
+                Secret::try_from(TOKEN_VARIABLE.to_owned()).map_err(|message| anyhow!(message))?,
+            );
         }
-        ensure!(!config.upstreams.is_empty(), "there is no upstream; give --upstream, or [[upstream]] in the file");
+        ensure!(
+            !config.upstreams.is_empty(),
+            "there is no upstream; give --upstream, or [[upstream]] in the file"
+        );
         ensure!(
             config.token.is_some() || config.listen.ip().to_canonical().is_loopback(),
             "{} is not a loopback address, so clients need a token; set {TOKEN_VARIABLE}",
@@ -107,7 +117,9 @@ impl Config {
                 *name = format!("{name}#{nth}");
             }
             names.push(name.clone());
-            upstream.forward_client_key.get_or_insert(url.origin() == first_origin);
+            upstream
+                .forward_client_key
+                .get_or_insert(url.origin() == first_origin);
         }
     }
 }
@@ -137,11 +149,22 @@ impl Upstream {
 fn parse(text: &str) -> anyhow::Result<Config> {
     toml::from_str(text).map_err(|error| {
         let before = &text[..error.span().map_or(0, |span| span.start)];
-        let line = &text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
-        let key = line.split_once('=').map(|(key, _)| format!(", key `{}`", key.trim())).unwrap_or_default();
+        let line = &text[before.rfind('\n').map_or(0, |at| at + 1)..]
+            .lines()
+            .next()
+            .unwrap_or_default();
+        let key = line
+            .split_once('=')
+            .map(|(key, _)| format!(", key `{}`", key.trim()))
+            .unwrap_or_default();
         // serde quotes a string that has the wrong type.
-        let message = match (error.message().split_once('"'), error.message().rsplit_once('"')) {
-            (Some((start, _)), Some((_, end))) if start.starts_with("invalid") => format!("{}{end}", start.trim_end()),
+        let message = match (
+            error.message().split_once('"'),
+            error.message().rsplit_once('"'),
+        ) {
+            (Some((start, _)), Some((_, end))) if start.starts_with("invalid") => {
+                format!("{}{end}", start.trim_end())
+            }
             _ => error.message().to_owned(),
         };
         anyhow!("line {}{key}: {message}", 1 + before.matches('\n').count())
@@ -156,9 +179,14 @@ impl TryFrom<String> for BaseUrl {
     type Error = &'static str;
 
     fn try_from(url: String) -> Result<Self, Self::Error> {
-        match Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+        match Url::parse(&url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+        {
             None => Err("expected a URL such as http://127.0.0.1:8080/v1"),
-            Some(url) if url.authority().contains('@') => Err("the URL has a user or a password; use `key_env`"),
+            Some(url) if url.authority().contains('@') => {
+                Err("the URL has a user or a password; use `key_env`")
+            }
             Some(url) => Ok(Self(url)),
         }
     }
@@ -173,8 +201,12 @@ impl TryFrom<String> for Name {
     type Error = &'static str;
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte));
-        is_plain.then_some(Self(name)).ok_or("a name may have only ASCII letters, digits and -_.:/")
+        let is_plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte));
+        is_plain
+            .then_some(Self(name))
+            .ok_or("a name may have only ASCII letters, digits and -_.:/")
     }
 }
 
@@ -187,12 +219,18 @@ impl TryFrom<String> for Secret {
     type Error = String;
 
     fn try_from(variable: String) -> Result<Self, String> {
-        let is_name = variable.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+        let is_name = variable
+            .bytes()
+            .all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
         let shown = if is_name { &variable } else { "that it names" };
         match std::env::var(&variable).unwrap_or_default().trim() {
-            "" => Err(format!("the environment variable {shown} is empty or not set")),
+            "" => Err(format!(
+                "the environment variable {shown} is empty or not set"
+            )),
             value if HeaderValue::from_str(value).is_ok() => Ok(Self(value.into())),
-            _ => Err(format!("the environment variable {shown} holds a control character")),
+            _ => Err(format!(
+                "the environment variable {shown} holds a control character"
+            )),
         }
     }
 }
@@ -216,6 +254,9 @@ pub struct Named<T>(pub T);
 impl<'de, T: FromStr + VariantNames> Deserialize<'de> for Named<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let expected = |_| de::Error::custom(format!("expected one of {}", T::VARIANTS.join(", ")));
-        String::deserialize(deserializer)?.parse().map(Self).map_err(expected)
+        String::deserialize(deserializer)?
+            .parse()
+            .map(Self)
+            .map_err(expected)
     }
 }

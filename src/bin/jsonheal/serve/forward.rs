@@ -49,7 +49,10 @@ const OWN_HEADERS: &[&str] = &[
 const OWN_PREFIXES: &[&str] = &["access-control-", "proxy-", "x-jsonheal-"];
 
 pub fn is_end_to_end(name: &HeaderName) -> bool {
-    !OWN_HEADERS.contains(&name.as_str()) && !OWN_PREFIXES.iter().any(|prefix| name.as_str().starts_with(prefix))
+    !OWN_HEADERS.contains(&name.as_str())
+        && !OWN_PREFIXES
+            .iter()
+            .any(|prefix| name.as_str().starts_with(prefix))
 }
 
 /// A request that has been let in and read.
@@ -70,33 +73,67 @@ impl Incoming {
     /// The model that the request names, and whether it asks for an event stream.
     pub fn model_and_streaming(&self) -> (String, bool) {
         if self.route.dialect == Dialect::Gemini {
-            let is_sse = self.head.uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "alt=sse"));
-            return (self.route.endpoint.split(':').next().unwrap_or_default().into(), is_sse);
+            let is_sse = self
+                .head
+                .uri
+                .query()
+                .is_some_and(|query| query.split('&').any(|pair| pair == "alt=sse"));
+            return (
+                self.route
+                    .endpoint
+                    .split(':')
+                    .next()
+                    .unwrap_or_default()
+                    .into(),
+                is_sse,
+            );
         }
         let Outline { model, stream } = serde_json::from_slice(self.json()).unwrap_or_default();
         (model.unwrap_or_default(), stream == Some(true))
     }
 
     fn json(&self) -> &[u8] {
-        self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body)
+        self.body
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.body)
     }
 
     pub fn to(&self, upstream: &Upstream, token: Option<&Secret>) -> reqwest::Request {
-        let holds_token = |value: &[u8]| token.is_some_and(|Secret(token)| value.contains_str(token));
-        let mut request = reqwest::Request::new(self.head.method.clone(), self.url(upstream, holds_token));
+        let holds_token =
+            |value: &[u8]| token.is_some_and(|Secret(token)| value.contains_str(token));
+        let mut request =
+            reqwest::Request::new(self.head.method.clone(), self.url(upstream, holds_token));
         *request.headers_mut() = self.headers(upstream, holds_token);
-        *request.body_mut() = Some(self.edited_body(upstream).unwrap_or_else(|| self.body.clone()).into());
+        *request.body_mut() = Some(
+            self.edited_body(upstream)
+                .unwrap_or_else(|| self.body.clone())
+                .into(),
+        );
         request
     }
 
     fn url(&self, upstream: &Upstream, holds_token: impl Fn(&[u8]) -> bool) -> Url {
-        let (mut url, Route { version, endpoint, .. }) = (upstream.url.0.clone(), &self.route);
-        let base = Some(url.path().trim_end_matches('/')).filter(|base| !base.is_empty()).unwrap_or(version);
+        let (
+            mut url,
+            Route {
+                version, endpoint, ..
+            },
+        ) = (upstream.url.0.clone(), &self.route);
+        let base = Some(url.path().trim_end_matches('/'))
+            .filter(|base| !base.is_empty())
+            .unwrap_or(version);
         // Gemini names the model in the path: `/models/NAME:generateContent`.
-        let parts = endpoint.rsplit_once(':').and_then(|(path, verb)| Some((path.rsplit_once('/')?.0, verb)));
+        let parts = endpoint
+            .rsplit_once(':')
+            .and_then(|(path, verb)| Some((path.rsplit_once('/')?.0, verb)));
         url.set_path(&match (&upstream.model, parts) {
-            (Some(model), Some((models, verb))) if self.route.generates && self.route.dialect == Dialect::Gemini => {
-                format!("{base}{models}/{}:{verb}", model.trim_start_matches("models/"))
+            (Some(model), Some((models, verb)))
+                if self.route.generates && self.route.dialect == Dialect::Gemini =>
+            {
+                format!(
+                    "{base}{models}/{}:{verb}",
+                    model.trim_start_matches("models/")
+                )
             }
             _ => format!("{base}{endpoint}"),
         });
@@ -105,9 +142,17 @@ impl Incoming {
             let decoded = percent_decode_str(pair).decode_utf8_lossy();
             let name = decoded.split('=').next().unwrap_or_default();
             let is_set = upstream.url.0.query_pairs().any(|(own, _)| own == name);
-            !is_set && !holds_token(decoded.as_bytes()) && (upstream.gets_client_key() || !is_key_parameter(name))
+            !is_set
+                && !holds_token(decoded.as_bytes())
+                && (upstream.gets_client_key() || !is_key_parameter(name))
         };
-        let clients = self.head.uri.query().into_iter().flat_map(|query| query.split('&')).filter(may_go);
+        let clients = self
+            .head
+            .uri
+            .query()
+            .into_iter()
+            .flat_map(|query| query.split('&'))
+            .filter(may_go);
         let query: Vec<_> = upstream.url.0.query().into_iter().chain(clients).collect();
         url.set_query(Some(query.join("&").as_str()).filter(|query| !query.is_empty()));
         url
@@ -122,8 +167,13 @@ impl Incoming {
             };
             is_allowed && !holds_token(value.as_bytes())
         };
-        let mut headers: HeaderMap =
-            self.head.headers.iter().filter(may_go).map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut headers: HeaderMap = self
+            .head
+            .headers
+            .iter()
+            .filter(may_go)
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
         if let Some(Secret(key)) = &upstream.key {
             let name = match (&upstream.key_header, self.route.dialect) {
                 (Some(header), _) => header.0.clone(),
@@ -132,7 +182,8 @@ impl Incoming {
                 (None, _) => AUTHORIZATION,
             };
             let scheme = if name == AUTHORIZATION { "Bearer " } else { "" };
-            let mut value = HeaderValue::try_from(format!("{scheme}{key}")).expect("a secret is a header value");
+            let mut value = HeaderValue::try_from(format!("{scheme}{key}"))
+                .expect("a secret is a header value");
             value.set_sensitive(true);
             headers.insert(name, value);
         }
@@ -141,7 +192,10 @@ impl Incoming {
 
     /// The body with the upstream's model and without the members that it omits, if that is another body.
     fn edited_body(&self, upstream: &Upstream) -> Option<Bytes> {
-        let model = upstream.model.as_ref().filter(|_| self.route.dialect != Dialect::Gemini);
+        let model = upstream
+            .model
+            .as_ref()
+            .filter(|_| self.route.dialect != Dialect::Gemini);
         (self.route.generates && (model.is_some() || !upstream.omit.is_empty())).then_some(())?;
         let mut members: Members = serde_json::from_slice(self.json()).ok()?;
         if let Some(model) = model {
@@ -158,7 +212,9 @@ impl Incoming {
 type Members = BTreeMap<String, Box<RawValue>>;
 
 fn omit(members: &mut Members, path: &str) -> Option<()> {
-    let Some((key, rest)) = path.split_once('.') else { return members.remove(path).map(drop) };
+    let Some((key, rest)) = path.split_once('.') else {
+        return members.remove(path).map(drop);
+    };
     let value = members.get_mut(key)?;
     let mut inner = serde_json::from_str(value.get()).ok()?;
     omit(&mut inner, rest)?;

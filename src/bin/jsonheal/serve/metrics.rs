@@ -32,29 +32,75 @@ impl Metrics {
         let verdicts = counter("verdicts", "Attempts, by upstream and verdict");
         let fixes = counter("fixes", "Fixes made, by upstream and kind");
         let rejections = counter("rejections", "Failovers, by upstream, reason and blame");
-        let failed_tokens = counter("failed_tokens", "Tokens billed for attempts that were not released");
-        let hold_seconds = Family::new_with_constructor((|| Histogram::new(exponential_buckets(0.05, 2.0, 14))) as _);
-        registry.register("hold_seconds", "The time from opening an upstream to its verdict", hold_seconds.clone());
+        let failed_tokens = counter(
+            "failed_tokens",
+            "Tokens billed for attempts that were not released",
+        );
+        let hold_seconds = Family::new_with_constructor(
+            (|| Histogram::new(exponential_buckets(0.05, 2.0, 14))) as _,
+        );
+        registry.register(
+            "hold_seconds",
+            "The time from opening an upstream to its verdict",
+            hold_seconds.clone(),
+        );
         let held_bytes = Gauge::default();
-        registry.register("held_bytes", "The memory that held responses keep alive", held_bytes.clone());
-        Self { registry, verdicts, fixes, rejections, failed_tokens, hold_seconds, held_bytes, budget }
+        registry.register(
+            "held_bytes",
+            "The memory that held responses keep alive",
+            held_bytes.clone(),
+        );
+        Self {
+            registry,
+            verdicts,
+            fixes,
+            rejections,
+            failed_tokens,
+            hold_seconds,
+            held_bytes,
+            budget,
+        }
     }
 
     pub fn record(&self, attempt: &Attempt) {
-        let Attempt { candidate: upstream, report, elapsed, .. } = attempt;
-        let verdict = if attempt.cancelled { "cancelled" } else { report.verdict.into() };
+        let Attempt {
+            candidate: upstream,
+            report,
+            elapsed,
+            ..
+        } = attempt;
+        let verdict = if attempt.cancelled {
+            "cancelled"
+        } else {
+            report.verdict.into()
+        };
         self.count(upstream, verdict);
-        self.hold_seconds.get_or_create(&labels(upstream, [])).observe(elapsed.as_secs_f64());
+        self.hold_seconds
+            .get_or_create(&labels(upstream, []))
+            .observe(elapsed.as_secs_f64());
         for same in report.fixes.chunk_by(|a, b| a.kind == b.kind) {
-            self.fixes.get_or_create(&labels(upstream, [("kind", same[0].kind.into())])).inc_by(same.len() as u64);
+            self.fixes
+                .get_or_create(&labels(upstream, [("kind", same[0].kind.into())]))
+                .inc_by(same.len() as u64);
         }
         if let Verdict::Failover(reason) = report.verdict {
-            let labels = labels(upstream, [("reason", reason.into()), ("blame", reason.blame().into())]);
+            let labels = labels(
+                upstream,
+                [("reason", reason.into()), ("blame", reason.blame().into())],
+            );
             self.rejections.get_or_create(&labels).inc();
         }
-        if let Some(usage) = report.usage.filter(|_| !matches!(report.verdict, Verdict::Clean | Verdict::Healed)) {
-            for (direction, tokens) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
-                self.failed_tokens.get_or_create(&labels(upstream, [("direction", direction)])).inc_by(tokens);
+        if let Some(usage) = report
+            .usage
+            .filter(|_| !matches!(report.verdict, Verdict::Clean | Verdict::Healed))
+        {
+            for (direction, tokens) in [
+                ("input", usage.input_tokens),
+                ("output", usage.output_tokens),
+            ] {
+                self.failed_tokens
+                    .get_or_create(&labels(upstream, [("direction", direction)]))
+                    .inc_by(tokens);
             }
         }
         let (fixes, elapsed_ms) = (report.fixes.len(), elapsed.as_millis() as u64);
@@ -62,17 +108,24 @@ impl Metrics {
     }
 
     pub fn count(&self, upstream: &str, verdict: &str) {
-        self.verdicts.get_or_create(&labels(upstream, [("verdict", verdict)])).inc();
+        self.verdicts
+            .get_or_create(&labels(upstream, [("verdict", verdict)]))
+            .inc();
     }
 
     pub fn encode(&self) -> String {
         self.held_bytes.set(self.budget.used() as i64);
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a string can be written to");
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("a string can be written to");
         text
     }
 }
 
 fn labels<const N: usize>(upstream: &str, more: [(&'static str, &str); N]) -> Labels {
-    [("upstream", upstream)].into_iter().chain(more).map(|(name, value)| (name, value.to_owned())).collect()
+    [("upstream", upstream)]
+        .into_iter()
+        .chain(more)
+        .map(|(name, value)| (name, value.to_owned()))
+        .collect()
 }

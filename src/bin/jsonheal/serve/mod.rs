@@ -50,8 +50,11 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let config = config::Config::load(&args)?;
     // Only this crate's events are logged: those of the HTTP stack can hold URLs with keys.
-    let logs = tracing_subscriber::registry().with(Targets::new().with_target("jsonheal", args.log));
-    let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let logs =
+        tracing_subscriber::registry().with(Targets::new().with_target("jsonheal", args.log));
+    let format = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false);
     match std::io::stderr().is_terminal() {
         true => logs.with(format).init(),
         false => logs.with(format.json().flatten_event(true)).init(),

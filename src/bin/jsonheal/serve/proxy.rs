@@ -51,19 +51,42 @@ impl Proxy {
         let budget = Budget::new(config.max_held_bytes.get());
         let metrics = Arc::new(Metrics::new(budget.clone()));
         let chain = |&dialect: &Dialect| {
-            let upstreams = config.upstreams.iter().enumerate().filter(|(_, upstream)| upstream.speaks(dialect));
+            let upstreams = config
+                .upstreams
+                .iter()
+                .enumerate()
+                .filter(|(_, upstream)| upstream.speaks(dialect));
             let candidates = upstreams.map(|(position, upstream)| {
-                let candidate = Candidate::new(&upstream.name.0, position).with_deadlines(upstream.deadlines());
-                let candidate = upstream.model.iter().fold(candidate, |candidate, model| candidate.with_model(model));
-                if upstream.gets_client_key() { candidate } else { candidate.with_own_credential() }
+                let candidate =
+                    Candidate::new(&upstream.name.0, position).with_deadlines(upstream.deadlines());
+                let candidate = upstream
+                    .model
+                    .iter()
+                    .fold(candidate, |candidate, model| candidate.with_model(model));
+                if upstream.gets_client_key() {
+                    candidate
+                } else {
+                    candidate.with_own_credential()
+                }
             });
-            let (chain, metrics) = (Chain::new(candidates).with_cooldown(*config.cooldown), metrics.clone());
-            (dialect, chain.with_observer(move |attempt| metrics.record(attempt)))
+            let (chain, metrics) = (
+                Chain::new(candidates).with_cooldown(*config.cooldown),
+                metrics.clone(),
+            );
+            (
+                dialect,
+                chain.with_observer(move |attempt| metrics.record(attempt)),
+            )
         };
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         Ok(Self {
-            client: client.connect_timeout(CONNECT_TIME).read_timeout(SILENCE).build()?,
-            policy: Policy::default().with_level(config.level.0).with_budget(budget),
+            client: client
+                .connect_timeout(CONNECT_TIME)
+                .read_timeout(SILENCE)
+                .build()?,
+            policy: Policy::default()
+                .with_level(config.level.0)
+                .with_budget(budget),
             chains: Dialect::VARIANTS.iter().map(chain).collect(),
             request_memory: Semaphore::new(config.max_held_bytes.get().min(Semaphore::MAX_PERMITS)),
             metrics,
@@ -76,22 +99,54 @@ impl Proxy {
             let (head, body) = request.into_parts();
             let route = Route::of(&head);
             let dialect = route.dialect;
-            proxy.handle(head, route, body).await.unwrap_or_else(|refusal| refusal.into_response(dialect))
+            proxy
+                .handle(head, route, body)
+                .await
+                .unwrap_or_else(|refusal| refusal.into_response(dialect))
         };
-        Router::new().route("/healthz", get("ok\n")).fallback(handle).with_state(self)
+        Router::new()
+            .route("/healthz", get("ok\n"))
+            .fallback(handle)
+            .with_state(self)
     }
 
-    async fn handle(self: Arc<Self>, head: Parts, route: Route, body: Body) -> Result<Response, Refusal> {
+    async fn handle(
+        self: Arc<Self>,
+        head: Parts,
+        route: Route,
+        body: Body,
+    ) -> Result<Response, Refusal> {
         guard::admit(&head, self.config.token.as_ref())?;
         if head.uri.path() == "/metrics" {
             return Ok(([(CONTENT_TYPE, OPEN_METRICS)], self.metrics.encode()).into_response());
         }
-        let nowhere = || Refusal::new(StatusCode::NOT_FOUND, format!("no upstream speaks {}", route.dialect));
-        let first = self.config.upstreams.iter().position(|upstream| route.leads_to(upstream)).ok_or_else(nowhere)?;
+        let nowhere = || {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                format!("no upstream speaks {}", route.dialect),
+            )
+        };
+        let first = self
+            .config
+            .upstreams
+            .iter()
+            .position(|upstream| route.leads_to(upstream))
+            .ok_or_else(nowhere)?;
 
-        let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request took too long to arrive");
-        let body = timeout(UPLOAD_TIME, self.read(body)).await.map_err(too_slow)??;
-        let policy = if route.generates { self.policy.for_request(route.dialect, &body) } else { Ok(None) };
+        let too_slow = |_| {
+            Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "the request took too long to arrive",
+            )
+        };
+        let body = timeout(UPLOAD_TIME, self.read(body))
+            .await
+            .map_err(too_slow)??;
+        let policy = if route.generates {
+            self.policy.for_request(route.dialect, &body)
+        } else {
+            Ok(None)
+        };
         let request = Incoming { head, route, body };
         match policy.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.to_string()))? {
             Some(policy) => Ok(self.enforce(request, policy).await),
@@ -101,24 +156,46 @@ impl Proxy {
 
     /// Reads a request's body, which counts against the memory for requests until it is dropped.
     async fn read(self: &Arc<Self>, body: Body) -> Result<Bytes, Refusal> {
-        let (mut chunks, mut upload) = (body.into_data_stream(), Upload { bytes: Vec::new(), proxy: self.clone() });
+        let (mut chunks, mut upload) = (
+            body.into_data_stream(),
+            Upload {
+                bytes: Vec::new(),
+                proxy: self.clone(),
+            },
+        );
         while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the request could not be read"))?;
+            let chunk = chunk.map_err(|_| {
+                Refusal::new(StatusCode::BAD_REQUEST, "the request could not be read")
+            })?;
             let limit = self.config.max_request_bytes;
             if upload.bytes.len() + chunk.len() > limit.get() as usize {
                 let message = format!("the request is larger than `max_request_bytes` ({limit})");
                 return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
             }
-            let busy = |_| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "requests in flight fill `max_held_bytes`");
-            self.request_memory.try_acquire_many(chunk.len() as u32).map_err(busy)?.forget();
+            let busy = |_| {
+                Refusal::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "requests in flight fill `max_held_bytes`",
+                )
+            };
+            self.request_memory
+                .try_acquire_many(chunk.len() as u32)
+                .map_err(busy)?
+                .forget();
             upload.bytes.extend_from_slice(&chunk);
         }
         upload.bytes.shrink_to_fit();
         Ok(Bytes::from_owner(upload))
     }
 
-    async fn send(&self, request: &Incoming, position: usize) -> reqwest::Result<reqwest::Response> {
-        self.client.execute(request.to(&self.config.upstreams[position], self.config.token.as_ref())).await
+    async fn send(
+        &self,
+        request: &Incoming,
+        position: usize,
+    ) -> reqwest::Result<reqwest::Response> {
+        self.client
+            .execute(request.to(&self.config.upstreams[position], self.config.token.as_ref()))
+            .await
     }
 
     async fn pass_through(&self, request: &Incoming, position: usize) -> Result<Response, Refusal> {
@@ -127,10 +204,15 @@ impl Proxy {
             tracing::warn!(%upstream, error = why, "passing through failed");
             Refusal::new(StatusCode::BAD_GATEWAY, format!("{upstream}: {why}"))
         };
-        let response = self.send(request, position).await.map_err(|_| failed("the provider could not be reached"))?;
+        let response = self
+            .send(request, position)
+            .await
+            .map_err(|_| failed("the provider could not be reached"))?;
         // The client would follow it, and take its key along.
         if response.status().is_redirection() && response.status() != StatusCode::NOT_MODIFIED {
-            return Err(failed("the provider redirects, and redirects are not followed"));
+            return Err(failed(
+                "the provider redirects, and redirects are not followed",
+            ));
         }
         self.metrics.count(upstream, "passed");
         let head = Head::of(&response);
@@ -142,12 +224,22 @@ impl Proxy {
 
     async fn enforce(self: Arc<Self>, request: Incoming, policy: Policy) -> Response {
         let (dialect, (model, is_stream)) = (request.route.dialect, request.model_and_streaming());
-        let period = self.config.keep_alive.filter(|_| is_stream && dialect != Dialect::Gemini).map(|period| *period);
-        let mut verdict = self.first_released(request, policy, model, is_stream).boxed();
+        let period = self
+            .config
+            .keep_alive
+            .filter(|_| is_stream && dialect != Dialect::Gemini)
+            .map(|period| *period);
+        let mut verdict = self
+            .first_released(request, policy, model, is_stream)
+            .boxed();
         let Ok(outcome) = timeout(period.unwrap_or(Duration::MAX), &mut verdict).await else {
             let verdict = verdict.map(|outcome| outcome.map(|(_, stream)| stream));
-            let body = KeepAlive::new(dialect, verdict, period.unwrap_or_default()).with_grace(Duration::ZERO);
-            let headers = [("content-type", "text/event-stream"), ("x-jsonheal-verdict", "streaming")];
+            let body = KeepAlive::new(dialect, verdict, period.unwrap_or_default())
+                .with_grace(Duration::ZERO);
+            let headers = [
+                ("content-type", "text/event-stream"),
+                ("x-jsonheal-verdict", "streaming"),
+            ];
             return (headers, Body::from_stream(body)).into_response();
         };
         let (head, stream) = match outcome {
@@ -157,7 +249,11 @@ impl Proxy {
         let response = respond::with_trail(head.with_body(Body::empty()), stream.trail());
         let body = match is_stream {
             // A stream that is not held can still fail, and that becomes an error event.
-            true => Body::from_stream(KeepAlive::new(dialect, ready(Ok(stream)), period.unwrap_or(Duration::MAX))),
+            true => Body::from_stream(KeepAlive::new(
+                dialect,
+                ready(Ok(stream)),
+                period.unwrap_or(Duration::MAX),
+            )),
             false => Body::new(jsonheal::http::HealBody::from(stream)),
         };
         response.map(|_| body)
@@ -181,9 +277,18 @@ impl Proxy {
 
         let credential: Vec<_> = guard::keys(&request.head).collect();
         let chain = self.chains[&request.route.dialect].request(request.route.dialect, &policy);
-        let chain = chain.with_credential(credential.join(&0)).with_model(&model);
-        let stream = if is_stream { chain.stream(open).await? } else { chain.body(open).await? };
-        Ok((latest.into_inner().unwrap_or_else(PoisonError::into_inner), stream))
+        let chain = chain
+            .with_credential(credential.join(&0))
+            .with_model(&model);
+        let stream = if is_stream {
+            chain.stream(open).await?
+        } else {
+            chain.body(open).await?
+        };
+        Ok((
+            latest.into_inner().unwrap_or_else(PoisonError::into_inner),
+            stream,
+        ))
     }
 }
 

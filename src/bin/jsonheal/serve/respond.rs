@@ -18,7 +18,10 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self {
+            status,
+            message: message.into(),
+        }
     }
 
     pub fn into_response(self, dialect: Dialect) -> Response {
@@ -33,10 +36,16 @@ pub struct Head(StatusCode, HeaderMap);
 
 impl Head {
     pub fn of(response: &reqwest::Response) -> Self {
-        let kept = response.headers().iter().filter(|(name, _)| is_end_to_end(name));
+        let kept = response
+            .headers()
+            .iter()
+            .filter(|(name, _)| is_end_to_end(name));
         // Copying the values lets go of the connection's read buffer.
         let copy = |(name, value): (&http::HeaderName, &HeaderValue)| {
-            Some((name.clone(), HeaderValue::from_bytes(value.as_bytes()).ok()?))
+            Some((
+                name.clone(),
+                HeaderValue::from_bytes(value.as_bytes()).ok()?,
+            ))
         };
         Self(response.status(), kept.filter_map(copy).collect())
     }
@@ -58,18 +67,34 @@ pub fn failure<E>(dialect: Dialect, failover: &Failover<E>) -> Response {
         None => Refusal::new(StatusCode::BAD_GATEWAY, failover.to_string()).into_response(dialect),
     };
     if let Some(wait) = failover.retry_after() {
-        set(&mut response, "retry-after", &wait.as_secs_f64().ceil().to_string());
+        set(
+            &mut response,
+            "retry-after",
+            &wait.as_secs_f64().ceil().to_string(),
+        );
     }
     with_trail(response, failover.trail())
 }
 
 /// Adds the headers that say what happened. The last attempt is the one that counts.
 pub fn with_trail(mut response: Response, trail: &[Attempt]) -> Response {
-    let Some(Attempt { candidate, report, .. }) = trail.last() else { return response };
-    let steps: Vec<_> = trail.iter().map(|attempt| format!("{}={}", attempt.candidate, outcome(attempt))).collect();
+    let Some(Attempt {
+        candidate, report, ..
+    }) = trail.last()
+    else {
+        return response;
+    };
+    let steps: Vec<_> = trail
+        .iter()
+        .map(|attempt| format!("{}={}", attempt.candidate, outcome(attempt)))
+        .collect();
     let fixes: BTreeSet<&str> = report.fixes.iter().map(|fix| fix.kind.into()).collect();
     set(&mut response, "x-jsonheal-verdict", verdict(report.verdict));
-    set(&mut response, "x-jsonheal-fixes", &Vec::from_iter(fixes).join(", "));
+    set(
+        &mut response,
+        "x-jsonheal-fixes",
+        &Vec::from_iter(fixes).join(", "),
+    );
     set(&mut response, "x-jsonheal-trail", &steps.join(", "));
     if !matches!(report.verdict, Verdict::Failover(_)) {
         set(&mut response, "x-jsonheal-upstream", candidate);
@@ -83,13 +108,20 @@ pub fn with_trail(mut response: Response, trail: &[Attempt]) -> Response {
 }
 
 pub fn set(response: &mut Response, name: &'static str, value: &str) {
-    if let Some(value) = HeaderValue::from_str(value).ok().filter(|value| !value.is_empty()) {
+    if let Some(value) = HeaderValue::from_str(value)
+        .ok()
+        .filter(|value| !value.is_empty())
+    {
         response.headers_mut().insert(name, value);
     }
 }
 
 fn verdict(verdict: Verdict) -> &'static str {
-    if verdict == Verdict::Pending { "streaming" } else { verdict.into() }
+    if verdict == Verdict::Pending {
+        "streaming"
+    } else {
+        verdict.into()
+    }
 }
 
 fn outcome(attempt: &Attempt) -> &'static str {

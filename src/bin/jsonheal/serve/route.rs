@@ -21,7 +21,8 @@ impl Route {
         let (mut version, mut endpoint) = ("", request.uri.path());
         // Some SDKs add a version to a base URL that already has one.
         while matches!(endpoint.as_bytes(), [b'/', b'v', b'0'..=b'9', ..]) {
-            (version, endpoint) = endpoint.split_at(endpoint[1..].find('/').map_or(endpoint.len(), |at| at + 1));
+            (version, endpoint) =
+                endpoint.split_at(endpoint[1..].find('/').map_or(endpoint.len(), |at| at + 1));
         }
         let generating = Dialect::of_path(endpoint).filter(|_| request.method == Method::POST);
         let has = |header| request.headers.contains_key(header);
@@ -31,7 +32,12 @@ impl Route {
             () if endpoint.starts_with("/responses") => Dialect::OpenAiResponses,
             () => Dialect::OpenAiChat,
         });
-        Self { dialect, generates: generating.is_some(), version: version.into(), endpoint: endpoint.into() }
+        Self {
+            dialect,
+            generates: generating.is_some(),
+            version: version.into(),
+            endpoint: endpoint.into(),
+        }
     }
 
     pub fn leads_to(&self, upstream: &Upstream) -> bool {

@@ -15,7 +15,10 @@ use crate::{FixKind, Reason};
 type Respell = fn(&[u8]) -> Option<Cow<'static, [u8]>>;
 
 /// The rules for a word that is not JSON as it stands.
-const RULES: &[(FixKind, Respell)] = &[(FixKind::Literal, literal::respell), (FixKind::Number, number::respell)];
+const RULES: &[(FixKind, Respell)] = &[
+    (FixKind::Literal, literal::respell),
+    (FixKind::Number, number::respell),
+];
 
 #[inline(always)]
 fn in_word(byte: u8) -> bool {
@@ -26,7 +29,11 @@ impl Mender {
     #[inline(always)]
     pub(super) fn word(&mut self, text: &[u8]) -> Result<(), Fault> {
         let at = self.cursor.at;
-        match if text.get(at).is_some_and(u8::is_ascii_digit) { number_end(text, at) } else { scalar_end(text, at) } {
+        match if text.get(at).is_some_and(u8::is_ascii_digit) {
+            number_end(text, at)
+        } else {
+            scalar_end(text, at)
+        } {
             Some(end) if matches!(text.get(end), Some(b',' | b'}' | b']' | b'\n')) => {
                 self.cursor.at = end;
                 Ok(())
@@ -44,7 +51,9 @@ impl Mender {
             return Err(cut_off(at));
         }
         if scalar_end(word, 0) != Some(word.len()) {
-            let respelled = RULES.iter().find_map(|&(kind, respell)| Some((kind, respell(word)?)));
+            let respelled = RULES
+                .iter()
+                .find_map(|&(kind, respell)| Some((kind, respell(word)?)));
             let (kind, json) = respelled.ok_or_else(|| not_a_value(text, at, word))?;
             self.patch.fix(kind, text, at..end, &json);
         }
@@ -55,7 +64,8 @@ impl Mender {
     pub(super) fn bare_key(&mut self, text: &[u8]) -> Result<(), Fault> {
         let (at, end) = (self.cursor.at, bare_key_end(text, self.cursor.at));
         if end == at {
-            return Err(placeholder(text, at).unwrap_or_else(|| unexpected(text, at, "a key should be here")));
+            return Err(placeholder(text, at)
+                .unwrap_or_else(|| unexpected(text, at, "a key should be here")));
         }
         // Python's `json` writes the key `None` as "null".
         if matches!(&text[at..end], b"True" | b"False" | b"None") {
@@ -70,15 +80,21 @@ impl Mender {
 
 fn placeholder(text: &[u8], at: usize) -> Option<Fault> {
     let is_slot = text[at..].starts_with(b"<") && !super::breaks_off(text, at);
-    (is_slot || starts_with_ellipsis(&text[at..])).then(|| Reason::Placeholder.at(at, "a placeholder stands for data"))
+    (is_slot || starts_with_ellipsis(&text[at..]))
+        .then(|| Reason::Placeholder.at(at, "a placeholder stands for data"))
 }
 
 #[cold]
 fn not_a_value(text: &[u8], at: usize, word: &[u8]) -> Fault {
     placeholder(text, at).unwrap_or_else(|| match (word, punctuation(text, at).0) {
-        ([] | [b'-' | b'+'], b',' | b'}' | b']' | b'-' | b'+') => Reason::MissingValue.at(at, "a value is missing"),
+        ([] | [b'-' | b'+'], b',' | b'}' | b']' | b'-' | b'+') => {
+            Reason::MissingValue.at(at, "a value is missing")
+        }
         ([], _) if super::breaks_off(text, at) => cut_off(at),
-        _ => Reason::NotAValue.at(at, "this is no JSON value, and has no single spelling as one"),
+        _ => Reason::NotAValue.at(
+            at,
+            "this is no JSON value, and has no single spelling as one",
+        ),
     })
 }
 

@@ -9,12 +9,19 @@ const TELEPHONE_DIGITS: usize = 8;
 
 pub(super) fn respell(word: &[u8]) -> Option<Cow<'static, [u8]>> {
     let (sign, unsigned): (&[u8], _) = match word {
-        [b'+', rest @ ..] if rest.len() >= TELEPHONE_DIGITS && rest.iter().all(u8::is_ascii_digit) => return None,
+        [b'+', rest @ ..]
+            if rest.len() >= TELEPHONE_DIGITS && rest.iter().all(u8::is_ascii_digit) =>
+        {
+            return None;
+        }
         [b'+', rest @ ..] => (b"", rest),
         [b'-', rest @ ..] => (b"-", rest),
         _ => (b"", word),
     };
-    let whole_digits = unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let whole_digits = unsigned
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
     let json = match unsigned.split_at(whole_digits) {
         ([], fraction @ [b'.', ..]) => [sign, b"0", fraction].concat(),
         ([], _) => return None,

@@ -11,13 +11,19 @@ use crate::{DIALECTS, Dice, End, Event, Outcome, Reply, damage, run, run_body};
 pub fn responses_get_the_text_verdict(dialect: Dialect, dice: &mut Dice) {
     let (reply, policy) = (reply(dialect, dice), Policy::default());
     let (stream, outcome) = judge_every_way(dialect, &events(&reply, dialect, dice), &policy, dice);
-    check_release(&reply, &stream, &outcome, |bytes| reader::stream(dialect, bytes));
+    check_release(&reply, &stream, &outcome, |bytes| {
+        reader::stream(dialect, bytes)
+    });
 
     if dialect != Dialect::Anthropic || reply.calls.is_empty() {
         let body = reply.body(dialect);
         let outcome = run_body(dialect, &policy, &body);
-        check_release(&reply, body.as_bytes(), &outcome, |bytes| reader::body(dialect, bytes));
-        let at_once = policy.heal_body(dialect, body.as_bytes()).map(|healed| healed.to_string());
+        check_release(&reply, body.as_bytes(), &outcome, |bytes| {
+            reader::body(dialect, bytes)
+        });
+        let at_once = policy
+            .heal_body(dialect, body.as_bytes())
+            .map(|healed| healed.to_string());
         assert_eq!(at_once.unwrap_or_default(), outcome.text());
     }
 }
@@ -27,23 +33,47 @@ pub fn damaged_responses_are_safe(dialect: Dialect, dice: &mut Dice) {
     let (reply, budget) = (reply(dialect, dice), Budget::new(usize::MAX));
     let mut events = events(&reply, dialect, dice);
     (0..=dice.below(3)).for_each(|_| mutate::events(&mut events, dice));
-    let expect = dice.pick(&[Expect::Json, Expect::Json, Expect::ObjectOrArray, Expect::ToolCall]);
-    let mut policy = Policy::default().with_budget(budget.clone()).with_expect(expect);
+    let expect = dice.pick(&[
+        Expect::Json,
+        Expect::Json,
+        Expect::ObjectOrArray,
+        Expect::ToolCall,
+    ]);
+    let mut policy = Policy::default()
+        .with_budget(budget.clone())
+        .with_expect(expect);
     if dice.one_in(3) {
         policy = policy.with_repair(|_, _| async { Some(json!({"from": "hook"})) });
     }
     let (stream, outcome) = judge_every_way(dialect, &events, &policy, dice);
     if let (None, Some(_)) = (outcome.reason(), reader::documents(&stream)) {
-        let seen = reader::stream(dialect, &outcome.bytes).expect("a readable stream stays readable");
-        assert!(shows_only_json(&seen, &stream), "{seen:?}\n{}", String::from_utf8_lossy(&stream));
+        let seen =
+            reader::stream(dialect, &outcome.bytes).expect("a readable stream stays readable");
+        assert!(
+            shows_only_json(&seen, &stream),
+            "{seen:?}\n{}",
+            String::from_utf8_lossy(&stream)
+        );
     }
 
     let limit = 4000 + 40 * dice.below(256);
-    let limits = Limits::default().held_bytes(limit).whitespace_run(dice.pick(&[8192, 2])).prose_bytes(50);
-    let tight = policy.clone().with_limits(limits).with_expect(dice.pick(&[expect, Expect::Anything]));
-    let chunks = dice.chunks(&stream).into_iter().map(|chunk| Ok::<_, ()>(bytes::Bytes::copy_from_slice(chunk)));
-    let mut pieces =
-        futures::executor::block_on_stream(jsonheal::HealExt::heal(futures::stream::iter(chunks), dialect, &tight));
+    let limits = Limits::default()
+        .held_bytes(limit)
+        .whitespace_run(dice.pick(&[8192, 2]))
+        .prose_bytes(50);
+    let tight = policy
+        .clone()
+        .with_limits(limits)
+        .with_expect(dice.pick(&[expect, Expect::Anything]));
+    let chunks = dice
+        .chunks(&stream)
+        .into_iter()
+        .map(|chunk| Ok::<_, ()>(bytes::Bytes::copy_from_slice(chunk)));
+    let mut pieces = futures::executor::block_on_stream(jsonheal::HealExt::heal(
+        futures::stream::iter(chunks),
+        dialect,
+        &tight,
+    ));
     assert!(pieces.any(|piece| piece.is_err()) || pieces.report().bytes_held <= limit);
     drop(pieces);
 
@@ -51,7 +81,10 @@ pub fn damaged_responses_are_safe(dialect: Dialect, dice: &mut Dice) {
         let mut body = reply.body(dialect).parse().expect("a body is JSON");
         (0..=dice.below(3)).for_each(|_| mutate::document(&mut body, dice));
         let outcome = run_body(dialect, &policy, body.to_string());
-        assert!(outcome.reason().is_some() || is_json(outcome.text()), "{body}");
+        assert!(
+            outcome.reason().is_some() || is_json(outcome.text()),
+            "{body}"
+        );
     }
     assert_eq!(budget.used(), 0);
 }
@@ -87,7 +120,10 @@ pub fn any_bytes_are_framed_alike(dice: &mut Dice) {
     for _ in 0..dice.below(4) {
         let mut start = dice.below(stream.len());
         if dice.one_in(2) {
-            start += stream[start..].iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(0);
+            start += stream[start..]
+                .iter()
+                .position(|byte| b"\r\n".contains(byte))
+                .unwrap_or(0);
         }
         let end = (start + dice.pick(&[0, 0, 1, 2, 1 << 20])).min(stream.len());
         stream.splice(start..end, dice.pick(pieces).iter().copied());
@@ -113,9 +149,21 @@ fn reply(dialect: Dialect, dice: &mut Dice) -> Reply {
     let most = dice.pick(&[1 << 20, 1 << 20, 40]);
     Reply {
         reasoning: dice.pick(&["", "Let me think: {\"draft\": 1} 🙂"]).into(),
-        blocks: dice.deltas(&answer, most).into_iter().map(String::from).collect(),
+        blocks: dice
+            .deltas(&answer, most)
+            .into_iter()
+            .map(String::from)
+            .collect(),
         calls: (0..calls).map(|_| arguments(dice)).collect(),
-        end: dice.pick(&[End::Stop, End::Stop, End::Stop, End::Stop, End::Length, End::Length, End::Filter]),
+        end: dice.pick(&[
+            End::Stop,
+            End::Stop,
+            End::Stop,
+            End::Stop,
+            End::Length,
+            End::Length,
+            End::Filter,
+        ]),
     }
 }
 
@@ -123,13 +171,21 @@ fn events(reply: &Reply, dialect: Dialect, dice: &mut Dice) -> Vec<Event> {
     let (most, as_code_units) = (dice.pick(&[7, 1, 50, 400]), dice.one_in(8));
     reply.events_split(dialect, &mut |text| {
         if as_code_units && text != reply.reasoning {
-            let escape = |units: &[u16]| units.iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+            let escape = |units: &[u16]| {
+                units
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}"))
+                    .collect::<String>()
+            };
             return Vec::from_iter(text.encode_utf16())
                 .chunks(3)
                 .map(|units| format!("\"{}\"", escape(units)))
                 .collect();
         }
-        dice.deltas(text, most).into_iter().map(|delta| json!(delta).to_string()).collect()
+        dice.deltas(text, most)
+            .into_iter()
+            .map(|delta| json!(delta).to_string())
+            .collect()
     })
 }
 
@@ -160,9 +216,18 @@ impl Style {
 
     fn write(self, events: &[Event], spoil: bool) -> Vec<u8> {
         let written = events.iter().enumerate().map(|(nth, event)| {
-            let spoiler = if spoil { format!("{SPOILER}{nth}\n") } else { String::new() };
+            let spoiler = if spoil {
+                format!("{SPOILER}{nth}\n")
+            } else {
+                String::new()
+            };
             let ping = if nth % 5 == 2 { self.ping } else { "" };
-            format!("{ping}{spoiler}{}", event.to_string().replacen("\":", &format!("\":{}", self.after_key), 1))
+            format!(
+                "{ping}{spoiler}{}",
+                event
+                    .to_string()
+                    .replacen("\":", &format!("\":{}", self.after_key), 1)
+            )
         });
         let mut stream: String = written.collect();
         stream.truncate(stream.len() - usize::from(self.lacks_last_line));
@@ -172,12 +237,20 @@ impl Style {
     fn unspoil(self, released: &str) -> Vec<u8> {
         let mut parts = released.split(SPOILER);
         let first = parts.next().into_iter();
-        first.chain(parts.filter_map(|part| Some(part.split_once(self.line_end)?.1))).collect::<String>().into()
+        first
+            .chain(parts.filter_map(|part| Some(part.split_once(self.line_end)?.1)))
+            .collect::<String>()
+            .into()
     }
 }
 
 /// Checks that chunks and the fast path change nothing, and gives the stream and its outcome.
-fn judge_every_way(dialect: Dialect, events: &[Event], policy: &Policy, dice: &mut Dice) -> (Vec<u8>, Outcome) {
+fn judge_every_way(
+    dialect: Dialect,
+    events: &[Event],
+    policy: &Policy,
+    dice: &mut Dice,
+) -> (Vec<u8>, Outcome) {
     let style = Style::pick(dice);
     let stream = style.write(events, false);
     let outcome = run(dialect, policy, [&stream]);
@@ -190,29 +263,82 @@ fn judge_every_way(dialect: Dialect, events: &[Event], policy: &Policy, dice: &m
     (stream, outcome)
 }
 
-fn check_release(reply: &Reply, input: &[u8], outcome: &Outcome, read: impl Fn(&[u8]) -> Option<Seen>) {
+fn check_release(
+    reply: &Reply,
+    input: &[u8],
+    outcome: &Outcome,
+    read: impl Fn(&[u8]) -> Option<Seen>,
+) {
     let (policy, answer) = (Policy::default(), reply.blocks.concat());
-    let finish = if reply.end == End::Stop { Finish::Stop } else { Finish::Length };
-    let heal = |text: &String| {
-        let healed = policy.heal(text, if reply.calls.is_empty() { finish } else { Finish::Unknown });
-        // A closing fence does not earn tool arguments their closers.
-        let is_closed = |fix: &jsonheal::Fix| fix.kind == jsonheal::FixKind::MissingCloser && !reply.calls.is_empty();
-        healed.ok().filter(|healed| !healed.report().fixes.iter().any(is_closed)).map(|healed| healed.to_string())
+    let finish = if reply.end == End::Stop {
+        Finish::Stop
+    } else {
+        Finish::Length
     };
-    let judged = if reply.calls.is_empty() { std::slice::from_ref(&answer) } else { &reply.calls };
+    let heal = |text: &String| {
+        let healed = policy.heal(
+            text,
+            if reply.calls.is_empty() {
+                finish
+            } else {
+                Finish::Unknown
+            },
+        );
+        // A closing fence does not earn tool arguments their closers.
+        let is_closed = |fix: &jsonheal::Fix| {
+            fix.kind == jsonheal::FixKind::MissingCloser && !reply.calls.is_empty()
+        };
+        healed
+            .ok()
+            .filter(|healed| !healed.report().fixes.iter().any(is_closed))
+            .map(|healed| healed.to_string())
+    };
+    let judged = if reply.calls.is_empty() {
+        std::slice::from_ref(&answer)
+    } else {
+        &reply.calls
+    };
     let may_go = reply.end == End::Stop || (reply.end == End::Length && reply.calls.is_empty());
     let healed: Option<Vec<_>> = judged.iter().map(heal).collect();
     let Some(healed) = healed.filter(|_| may_go) else {
-        let reason = outcome.reason().unwrap_or_else(|| panic!("{reply:?} is released"));
-        return assert!(reply.end != End::Filter || matches!(reason, Reason::Filtered | Reason::TooDeep), "{reason}");
+        let reason = outcome
+            .reason()
+            .unwrap_or_else(|| panic!("{reply:?} is released"));
+        return assert!(
+            reply.end != End::Filter || matches!(reason, Reason::Filtered | Reason::TooDeep),
+            "{reason}"
+        );
     };
     assert_eq!(outcome.reason(), None, "{reply:?}: {:?}", outcome.rejection);
-    assert_eq!(outcome.report.usage.map(|usage| (usage.input_tokens, usage.output_tokens)), Some((10, 20)));
-    assert_eq!(outcome.bytes == input, healed == judged && reply.end == End::Stop, "{reply:?}");
+    assert_eq!(
+        outcome
+            .report
+            .usage
+            .map(|usage| (usage.input_tokens, usage.output_tokens)),
+        Some((10, 20))
+    );
+    assert_eq!(
+        outcome.bytes == input,
+        healed == judged && reply.end == End::Stop,
+        "{reply:?}"
+    );
 
-    let Some(seen) = read(&outcome.bytes) else { return assert!(read(input).is_none(), "{reply:?}") };
+    let Some(seen) = read(&outcome.bytes) else {
+        return assert!(read(input).is_none(), "{reply:?}");
+    };
     assert_eq!(seen.reasoning, reply.reasoning);
-    assert!(["stop", "tool_calls", "completed", "end_turn", "tool_use", "STOP"].contains(&&*seen.finish), "{seen:?}");
+    assert!(
+        [
+            "stop",
+            "tool_calls",
+            "completed",
+            "end_turn",
+            "tool_use",
+            "STOP"
+        ]
+        .contains(&&*seen.finish),
+        "{seen:?}"
+    );
     if !reply.calls.is_empty() {
         assert_eq!(seen.calls(), healed, "{reply:?}");
         assert_eq!(seen.texts().concat(), answer);
@@ -220,16 +346,24 @@ fn check_release(reply: &Reply, input: &[u8], outcome: &Outcome, read: impl Fn(&
         assert_eq!(seen.texts().concat(), answer);
     } else {
         assert_eq!(seen.texts(), healed, "{reply:?}");
-        assert!(seen.texts.keys().all(|&index| index <= u64::from(!reply.reasoning.is_empty())), "{seen:?}");
+        assert!(
+            seen.texts
+                .keys()
+                .all(|&index| index <= u64::from(!reply.reasoning.is_empty())),
+            "{seen:?}"
+        );
     }
-    let is_current = |repeat: &String| healed.contains(repeat) || seen.texts.values().any(|text| text == repeat);
+    let is_current =
+        |repeat: &String| healed.contains(repeat) || seen.texts.values().any(|text| text == repeat);
     assert!(seen.repeats.iter().all(is_current), "{seen:?}");
 }
 
 /// Whether a client that joins the deltas of a turn without tools gets JSON, or no text at all.
 fn shows_only_json(seen: &Seen, stream: &[u8]) -> bool {
     let stream = String::from_utf8_lossy(stream);
-    let has_other_text = ["lookup", "function", "tool_use", "commentary"].iter().any(|word| stream.contains(word));
+    let has_other_text = ["lookup", "function", "tool_use", "commentary"]
+        .iter()
+        .any(|word| stream.contains(word));
     let joined = seen.texts().concat();
     has_other_text || joined.is_empty() || is_json(&joined) || seen.texts().into_iter().all(is_json)
 }

@@ -5,9 +5,14 @@ mod mutate;
 mod request;
 mod text;
 
-pub use gate::{any_bytes_are_framed_alike, damaged_responses_are_safe, responses_get_the_text_verdict};
+pub use gate::{
+    any_bytes_are_framed_alike, damaged_responses_are_safe, responses_get_the_text_verdict,
+};
 pub use request::requests_give_a_policy_or_an_error;
-pub use text::{any_text_is_judged_soundly, damage_heals_to_the_value, no_prefix_is_released, text_is_judged_soundly};
+pub use text::{
+    any_text_is_judged_soundly, damage_heals_to_the_value, no_prefix_is_released,
+    text_is_judged_soundly,
+};
 
 /// Whether `serde_json` takes `text` as JSON, at any depth and with numbers of any size.
 pub fn is_json(text: &str) -> bool {
@@ -17,6 +22,10 @@ pub fn is_json(text: &str) -> bool {
 /// Both properties of one dialect's gate, for its fuzzer.
 pub fn gate(dialect: jsonheal::Dialect, bytes: &[u8]) {
     let mut dice = crate::Dice::Bytes(bytes);
-    let property = if dice.one_in(2) { damaged_responses_are_safe } else { responses_get_the_text_verdict };
+    let property = if dice.one_in(2) {
+        damaged_responses_are_safe
+    } else {
+        responses_get_the_text_verdict
+    };
     property(dialect, &mut dice);
 }

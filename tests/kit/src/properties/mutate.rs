@@ -36,12 +36,33 @@ const KEYS: &[&str] = &[
 ];
 
 fn odd_value(dice: &mut Dice) -> Value {
-    let words =
-        ["", "x", "[1]", "{'a': 1}", " ", "length", "stop", "text", "message", "commentary", "#", "(", "OBJECT"];
+    let words = [
+        "",
+        "x",
+        "[1]",
+        "{'a': 1}",
+        " ",
+        "length",
+        "stop",
+        "text",
+        "message",
+        "commentary",
+        "#",
+        "(",
+        "OBJECT",
+    ];
     match dice.below(6) {
         0 => Value::Null,
         1 => json!(dice.pick(&[0, 1, 2, 5000, u64::MAX])),
-        2 => [json!([]), json!({}), json!(true), json!(-1), json!(0.5), json!([{}])][dice.below(6)].clone(),
+        2 => [
+            json!([]),
+            json!({}),
+            json!(true),
+            json!(-1),
+            json!(0.5),
+            json!([{}]),
+        ][dice.below(6)]
+        .clone(),
         3 => json!({dice.pick(KEYS): dice.pick(&words)}),
         _ => json!(dice.pick(&words)),
     }
@@ -52,9 +73,15 @@ pub fn document(value: &mut Value, dice: &mut Dice) {
     match (value, dice.below(12)) {
         (Value::Object(members), 0..9) if !members.is_empty() => {
             let nth = dice.below(members.len());
-            members.values_mut().nth(nth).into_iter().for_each(|member| document(member, dice));
+            members
+                .values_mut()
+                .nth(nth)
+                .into_iter()
+                .for_each(|member| document(member, dice));
         }
-        (Value::Object(members), 9) => drop(members.insert(dice.pick(KEYS).into(), odd_value(dice))),
+        (Value::Object(members), 9) => {
+            drop(members.insert(dice.pick(KEYS).into(), odd_value(dice)))
+        }
         (Value::Object(members), 10) => {
             let key = members.keys().nth(dice.below(members.len())).cloned();
             members.remove(&key.unwrap_or_default());
@@ -83,9 +110,15 @@ pub fn events(events: &mut Vec<Event>, dice: &mut Dice) {
         2 => events.swap(at, other),
         3 => {
             // This keeps the layout, so that a skeleton can still match.
-            let digits: Vec<_> = events[at].data.match_indices(|digit: char| digit.is_ascii_digit()).collect();
+            let digits: Vec<_> = events[at]
+                .data
+                .match_indices(|digit: char| digit.is_ascii_digit())
+                .collect();
             if let Some(&(place, _)) = digits.get(dice.below(digits.len())) {
-                events[at].data.replace_range(place..=place, dice.pick(&["1", "0", "2", "77", "-", "\"", ""]));
+                events[at].data.replace_range(
+                    place..=place,
+                    dice.pick(&["1", "0", "2", "77", "-", "\"", ""]),
+                );
             }
         }
         _ => {

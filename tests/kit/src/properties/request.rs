@@ -11,16 +11,28 @@ pub fn requests_give_a_policy_or_an_error(dice: &mut Dice) {
     let dialect = dice.pick(&DIALECTS);
     let mut request = request(dialect);
     (0..dice.below(5)).for_each(|_| mutate::document(&mut request, dice));
-    let body = if dice.one_in(8) { damage::noise(dice) } else { request.to_string() };
+    let body = if dice.one_in(8) {
+        damage::noise(dice)
+    } else {
+        request.to_string()
+    };
 
     let read = || Policy::default().for_request(dialect, body.as_bytes());
     let (policy, unmarked) = (read(), body.strip_prefix('\u{feff}').unwrap_or(&body));
     let is_object = is_json(unmarked) && unmarked.trim_ascii_start().starts_with('{');
-    assert_eq!(matches!(policy, Err(RequestError::NotJson)), !is_object, "{body}");
+    assert_eq!(
+        matches!(policy, Err(RequestError::NotJson)),
+        !is_object,
+        "{body}"
+    );
     assert_eq!(format!("{policy:?}"), format!("{:?}", read()), "{body}");
 
     let text = damage::damaged(&damage::value(dice), dice);
-    if let Some(healed) = policy.ok().flatten().and_then(|policy| policy.heal(&text, Finish::Stop).ok()) {
+    if let Some(healed) = policy
+        .ok()
+        .flatten()
+        .and_then(|policy| policy.heal(&text, Finish::Stop).ok())
+    {
         assert!(is_json(healed.as_str()), "{text}");
     }
 }
