@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use crate::{Attempt, Blame, Reason, Rejection, Report};
+use crate::reason::{Blame, Reason};
+use crate::rejection::Rejection;
+use crate::report::Report;
+use crate::stream::Attempt;
 
 /// A response that was not released. `E` is the error type of the upstream.
 ///

@@ -5,10 +5,15 @@ use std::fmt;
 
 use serde::Deserialize;
 
+use crate::finish::Finish;
 use crate::json::into_string;
-use crate::rejection::Fault;
+use crate::level::Level;
+use crate::limits::Limits;
+use crate::policy::Policy;
+use crate::reason::Reason;
+use crate::rejection::{Fault, Rejection};
+use crate::report::{HookResult, Report, Verdict};
 use crate::text::{Answer, Previewer, Rules, SCAN_STEP, Tracker};
-use crate::{Finish, HookResult, Level, Limits, Policy, Reason, Rejection, Report, Verdict};
 
 /// Heals a reply with the default [`Policy`], its finish reason unknown.
 ///
@@ -30,8 +35,9 @@ pub fn heal(reply: &str) -> Result<Healed<'_>, Rejection> {
         level: Level::Repair,
         max_depth,
         schema: None,
-        containers_only: false,
-        may_close: true,
+        subject: crate::text::Subject::AnyValue,
+        request: &[],
+        prefill: 0,
     };
     heal_with(reply, rules, held_bytes, Finish::Unknown)
 }
@@ -58,9 +64,9 @@ impl Policy {
     pub fn heal<'a>(&self, reply: &'a str, finish: Finish) -> Result<Healed<'a>, Rejection> {
         heal_with(
             reply,
-            self.0.answer_rules(),
-            self.0.limits.held_bytes,
-            self.0.credit(finish),
+            self.settings().answer_rules(),
+            self.settings().limits.held_bytes,
+            self.settings().effective_finish(finish),
         )
     }
 
@@ -83,14 +89,17 @@ impl Policy {
         let Some(mut call) = self.ask_hook(&rejection) else {
             return Err(rejection);
         };
-        let value = match self.0.deadlines.total {
+        let value = match self.settings().deadlines.total {
             Some(total) => tokio::time::timeout(total, &mut call).await.ok().flatten(),
             None => call.await,
         };
         let Some(json) = value.map(|value| value.to_string()) else {
             return Err(rejection);
         };
-        let hook = Some(HookResult::of(json.as_bytes(), self.0.answer_rules()));
+        let hook = Some(HookResult::of(
+            json.as_bytes(),
+            self.settings().answer_rules(),
+        ));
         Ok(Healed {
             json: json.into(),
             report: Report {
@@ -245,7 +254,7 @@ impl Healer {
 
     /// Adds the next piece of the reply.
     pub fn push(&mut self, delta: &str) {
-        let limit = self.policy.0.limits.held_bytes;
+        let limit = self.policy.settings().limits.held_bytes;
         if self.text.len() + delta.len() > limit {
             self.limit_passed = Some(too_long(limit));
         }
@@ -261,7 +270,7 @@ impl Healer {
         self.scanned = self.text.len();
         let outcome = self
             .tracker
-            .advance(self.text.as_bytes(), self.policy.0.answer_rules());
+            .advance(self.text.as_bytes(), self.policy.settings().answer_rules());
         self.limit_passed = self.limit_passed.or(outcome.err());
     }
 
@@ -277,7 +286,7 @@ impl Healer {
             return None;
         }
         self.scan();
-        let rules = self.policy.0.answer_rules();
+        let rules = self.policy.settings().answer_rules();
         let start = self.tracker.glance(self.text.as_bytes(), rules).value?;
         self.previewer.take_if(|previewer| previewer.start != start);
         let previewer = self
@@ -288,12 +297,14 @@ impl Healer {
 
     /// Gives the verdict, which is the one that [`Policy::heal`] gives for the whole text.
     pub fn finish(mut self, finish: Finish) -> Result<Healed<'static>, Rejection> {
-        let finish = self.policy.0.credit(finish);
+        let finish = self.policy.settings().effective_finish(finish);
         let answer = match self.limit_passed {
             Some(fault) => Err(Rejection::from(fault).with_raw(self.text.as_bytes())),
-            None => self
-                .tracker
-                .finish(self.text.as_bytes(), self.policy.0.answer_rules(), finish),
+            None => self.tracker.finish(
+                self.text.as_bytes(),
+                self.policy.settings().answer_rules(),
+                finish,
+            ),
         };
         Healed::new(self.text.into(), answer, finish)
     }

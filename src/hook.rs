@@ -6,9 +6,12 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
+use crate::policy::Policy;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
+use crate::report::HookResult;
 use crate::schema::Fit;
 use crate::text::Rules;
-use crate::{HookResult, Policy, Reason, Rejection};
 
 /// A last chance at a reply that could not be healed, attached with [`Policy::with_repair`].
 ///
@@ -88,12 +91,13 @@ impl Policy {
 
 impl HookResult {
     pub(crate) fn of(json: &[u8], rules: Rules<'_>) -> Self {
-        let has_shape = !rules.containers_only || matches!(json[0], b'{' | b'[');
+        let has_shape =
+            rules.subject != crate::text::Subject::ObjectOrArray || matches!(json[0], b'{' | b'[');
         Self {
             fits_schema: has_shape
                 && rules
                     .schema
-                    .is_none_or(|schema| matches!(schema.fit(json, 0), Fit::Fits)),
+                    .is_none_or(|schema| matches!(schema.fit(json, Default::default()), Fit::Fits)),
         }
     }
 }

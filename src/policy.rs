@@ -3,36 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
-use crate::hook::DynRepair;
-use crate::text::Rules;
-use crate::{Budget, Finish, RepairStrategy, Report, Schema};
-
-/// How much may be done to a reply.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
-#[non_exhaustive]
-pub enum Level {
-    /// Strip what is around the value, and change no byte of it.
-    Extract,
-    /// Also mend syntax where there is one reading, inventing and dropping no data.
-    #[default]
-    Repair,
-    /// Also close a cut-off answer at its last whole member. **This loses data**, and reports
-    /// [`FixKind::Salvaged`](crate::FixKind::Salvaged).
-    Salvage,
-}
+use crate::budget::Budget;
+use crate::finish::Finish;
+use crate::hook::{DynRepair, RepairStrategy};
+use crate::level::Level;
+use crate::limits::{Deadlines, Limits};
+use crate::report::Report;
+use crate::schema::Schema;
+use crate::text::{Rules, Subject};
 
 /// What the request asked the model for. Tool calls are welcome under each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,119 +26,6 @@ pub enum Expect {
     ToolCall,
     /// Nothing in particular. Text streams on unjudged, and the response is held from its first tool call on.
     Anything,
-}
-
-/// Bounds on one reply. Passing one is a prompt failover that names it.
-///
-/// ```
-/// # use jsonheal::{Limits, Policy, Finish, Reason};
-/// let policy = Policy::default().with_limits(Limits::default().depth(2));
-/// assert_eq!(policy.heal("[[[1]]]", Finish::Stop).unwrap_err().reason(), Reason::TooDeep);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct Limits {
-    pub(crate) held_bytes: usize,
-    pub(crate) event_bytes: usize,
-    pub(crate) depth: usize,
-    pub(crate) whitespace_run: usize,
-    pub(crate) prose_bytes: Option<usize>,
-}
-
-impl Limits {
-    pub(crate) const DEFAULT: Self = Self {
-        held_bytes: 64 << 20,
-        event_bytes: 16 << 20,
-        depth: 512,
-        whitespace_run: 8 << 10,
-        prose_bytes: None,
-    };
-
-    /// The memory that one response may keep alive, and the longest plain text. 64 MiB by default.
-    pub fn held_bytes(self, held_bytes: usize) -> Self {
-        Self { held_bytes, ..self }
-    }
-
-    /// The size of one event of a stream. 16 MiB by default.
-    pub fn event_bytes(self, event_bytes: usize) -> Self {
-        Self {
-            event_bytes,
-            ..self
-        }
-    }
-
-    /// How deep a value may nest. 512 by default.
-    pub fn depth(self, depth: usize) -> Self {
-        Self { depth, ..self }
-    }
-
-    /// After this much white space in a row, a stream is dropped and judged as cut off. 8 KiB by default.
-    pub fn whitespace_run(self, whitespace_run: usize) -> Self {
-        Self {
-            whitespace_run,
-            ..self
-        }
-    }
-
-    /// Gives up on a stream that has this much text outside reasoning, and no value begun. Off by default.
-    pub fn prose_bytes(self, prose_bytes: usize) -> Self {
-        Self {
-            prose_bytes: Some(prose_bytes),
-            ..self
-        }
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self::DEFAULT
-    }
-}
-
-/// Bounds on waiting. None is set by default; setting one needs a Tokio runtime with its timer.
-///
-/// Answer text, reasoning and tool arguments are progress. Pings and comments are not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[must_use]
-pub struct Deadlines {
-    pub(crate) first_token: Option<Duration>,
-    pub(crate) idle: Option<Duration>,
-    pub(crate) total: Option<Duration>,
-    pub(crate) drain: Option<Duration>,
-}
-
-impl Deadlines {
-    /// The wait for a stream's first token. In a [`Chain`](crate::Chain) it includes opening the candidate.
-    pub fn first_token(self, wait: Duration) -> Self {
-        Self {
-            first_token: Some(wait),
-            ..self
-        }
-    }
-
-    /// The wait between two tokens of a stream, or two chunks of a body.
-    pub fn idle(self, wait: Duration) -> Self {
-        Self {
-            idle: Some(wait),
-            ..self
-        }
-    }
-
-    /// The wait for the verdict, the repair hook included.
-    pub fn total(self, wait: Duration) -> Self {
-        Self {
-            total: Some(wait),
-            ..self
-        }
-    }
-
-    /// After an early failover, reads on for this long to learn the usage, instead of dropping the upstream at once.
-    pub fn drain(self, wait: Duration) -> Self {
-        Self {
-            drain: Some(wait),
-            ..self
-        }
-    }
 }
 
 /// The rules that replies are judged by. It is cheap to clone and to share.
@@ -185,7 +51,10 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub deadlines: Deadlines,
     pub schema: Option<Schema>,
-    pub tools: BTreeMap<Vec<u8>, Schema>,
+    pub tools: BTreeMap<String, Schema>,
+    /// The body of the request, if the policy was made from one.
+    pub request: bytes::Bytes,
+    pub prefill: String,
     /// Whether `stop` may mean that a stop sequence ended the reply.
     pub stop_sequences: bool,
     pub budget: Option<Budget>,
@@ -229,6 +98,12 @@ impl Policy {
         self.with(|settings| settings.stop_sequences = true)
     }
 
+    /// Says that the request began the model's turn with `prefill`. A reply is then judged together with it, and only
+    /// the continuation is released.
+    pub fn with_prefill(self, prefill: &str) -> Self {
+        self.with(|settings| settings.prefill = prefill.into())
+    }
+
     /// Sets the bounds on one reply.
     pub fn with_limits(self, limits: Limits) -> Self {
         self.with(|settings| settings.limits = limits)
@@ -256,30 +131,40 @@ impl Policy {
     }
 }
 
+impl Policy {
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.0
+    }
+}
+
 impl Settings {
     pub fn answer_rules(&self) -> Rules<'_> {
         Rules {
             level: self.level,
             max_depth: self.limits.depth,
             schema: self.schema.as_ref(),
-            containers_only: self.expect == Expect::ObjectOrArray,
-            may_close: true,
+            subject: match self.expect {
+                Expect::ObjectOrArray => Subject::ObjectOrArray,
+                _ => Subject::AnyValue,
+            },
+            request: &self.request,
+            prefill: self.prefill.len(),
         }
     }
 
-    pub fn argument_rules(&self, tool: &[u8]) -> Rules<'_> {
+    pub fn argument_rules<'a>(&'a self, tool: &'a str) -> Rules<'a> {
         Rules {
             schema: self.tools.get(tool),
-            containers_only: false,
-            may_close: false,
+            subject: Subject::Arguments { tool },
+            prefill: 0,
             ..self.answer_rules()
         }
     }
 
     /// What a finish reason shows under this policy.
-    pub fn credit(&self, finish: Finish) -> Finish {
+    pub fn effective_finish(&self, finish: Finish) -> Finish {
         if finish == Finish::Stop && self.stop_sequences {
-            Finish::Unknown
+            Finish::StopSequence
         } else {
             finish
         }

@@ -1,105 +1,13 @@
-//! Why a reply was not released, and whose fault that was.
+//! Why a reply was not released.
 
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::Serialize;
-use strum::{Display, IntoStaticStr};
-
-use crate::{Report, Verdict};
-
-/// The kind of a [`Rejection`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, IntoStaticStr)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Reason {
-    /// The reply has no text.
-    Empty,
-    /// The reply has text, but no value.
-    NoJson,
-    /// The value is broken in a way that has no single reading.
-    Malformed,
-    /// A key or a comma has no value after it.
-    MissingValue,
-    /// An ellipsis, a comment or a template slot stands where data should be.
-    Placeholder,
-    /// Code, a bare word, `NaN` or the like stands where a value should be.
-    NotAValue,
-    /// The reply or its value ends before it is complete.
-    CutOff,
-    /// The reply holds more than one value.
-    Ambiguous,
-    /// The value does not fit the schema.
-    SchemaMismatch,
-    /// The request forced a tool call and the reply has none.
-    NoToolCall,
-    /// The model refused.
-    Refused,
-    /// The provider's filter stopped the prompt or the reply.
-    Filtered,
-    /// The provider says that the model's output was unusable.
-    GenerationFailed,
-    /// The model used up the prose budget without starting a value.
-    ProseBudget,
-    /// The value is nested deeper than [`Limits::depth`](crate::Limits::depth).
-    TooDeep,
-    /// The reply needs more memory than [`Limits::held_bytes`](crate::Limits::held_bytes).
-    TooLarge,
-    /// One event is larger than [`Limits::event_bytes`](crate::Limits::event_bytes).
-    EventTooLarge,
-    /// The shared [`Budget`](crate::Budget) is used up.
-    BudgetExhausted,
-    /// The upstream could not be opened, or yielded an error.
-    Transport,
-    /// The provider reported an error inside a successful response.
-    ErrorEvent,
-    /// The response ended before the provider finished it.
-    Dropped,
-    /// The response is not well formed, or contradicts itself.
-    Framing,
-    /// The response is of another dialect, or is no model response at all.
-    WrongDialect,
-    /// No token came within [`Deadlines::first_token`](crate::Deadlines::first_token).
-    FirstTokenTimeout,
-    /// No token came for [`Deadlines::idle`](crate::Deadlines::idle).
-    IdleTimeout,
-    /// There was no verdict within [`Deadlines::total`](crate::Deadlines::total).
-    TotalTimeout,
-    /// The provider answered 400, 413 or 422.
-    BadRequest,
-    /// The provider answered with another status that is not a success.
-    HttpStatus,
-}
-
-/// Whose fault a failover is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, IntoStaticStr)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Blame {
-    /// The provider is healthy and the model wrote something unusable.
-    Model,
-    /// The provider, or the way to it, failed.
-    Provider,
-    /// The provider would not take this request.
-    Request,
-}
+use crate::mismatch::Mismatch;
+use crate::reason::Reason;
+use crate::report::{Report, Verdict};
 
 impl Reason {
-    /// Whose fault this is.
-    pub fn blame(self) -> Blame {
-        use Reason::*;
-        match self {
-            Transport | ErrorEvent | Dropped | Framing | WrongDialect | FirstTokenTimeout
-            | IdleTimeout | TotalTimeout | HttpStatus => Blame::Provider,
-            BadRequest => Blame::Request,
-            Empty | NoJson | Malformed | MissingValue | Placeholder | NotAValue | CutOff
-            | Ambiguous | SchemaMismatch | NoToolCall | Refused | Filtered | GenerationFailed
-            | ProseBudget | TooDeep | TooLarge | EventTooLarge | BudgetExhausted => Blame::Model,
-        }
-    }
-
     pub(crate) fn broken_connection() -> Rejection {
         Self::Transport.because("the connection to the provider failed")
     }
@@ -155,18 +63,6 @@ pub(crate) struct Details {
     pub report: Report,
 }
 
-/// Where and how a value breaks its schema.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Mismatch {
-    /// A JSON Pointer to the keyword that failed, such as `/properties/age/type`.
-    pub schema_path: String,
-    /// A JSON Pointer to the part of the value that failed. It can hold keys that the model wrote.
-    pub value_path: String,
-    /// The validator's full message. It quotes the model's text, so send it to the model, not to a log.
-    pub message: String,
-}
-
 impl Rejection {
     /// The kind of rejection.
     pub fn reason(&self) -> Reason {
@@ -191,6 +87,14 @@ impl Rejection {
     /// The finish reason, usage and sizes of the rejected reply.
     pub fn report(&self) -> &Report {
         &self.0.report
+    }
+
+    /// `offset` is where the part that failed starts in the model's text.
+    pub(crate) fn of_mismatch(mismatch: Mismatch, offset: usize) -> Self {
+        let mut rejection = Reason::SchemaMismatch.because(mismatch.summary.clone());
+        rejection.0.offset = Some(offset);
+        rejection.0.mismatch = Some(mismatch);
+        rejection
     }
 
     pub(crate) fn with_raw(mut self, text: &[u8]) -> Self {

@@ -1,9 +1,11 @@
 //! What is known about a reply once it has been judged.
 
 use serde::Serialize;
-use strum::{Display, EnumIter, IntoStaticStr};
+use strum::{Display, IntoStaticStr};
 
-use crate::Reason;
+use crate::finish::Finish;
+use crate::fix::Fix;
+use crate::reason::Reason;
 
 /// The account that comes with every verdict. It holds no model text, so it is safe to log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -45,23 +47,6 @@ pub enum Verdict {
     Failover(Reason),
 }
 
-/// How a reply ended, as far as the provider told.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
-#[non_exhaustive]
-pub enum Finish {
-    /// The model itself ended the reply, so missing final closers may be added.
-    Stop,
-    /// The provider cut the reply off.
-    Length,
-    /// Not known, or a stop sequence ended it.
-    #[default]
-    Unknown,
-}
-
 /// Token counts, in one form for all dialects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -82,86 +67,4 @@ pub struct Usage {
 pub struct HookResult {
     /// Whether it fits the policy's schema; true when there is none.
     pub fits_schema: bool,
-}
-
-/// One change made to a reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Fix {
-    /// What was done.
-    pub kind: FixKind,
-    /// The byte offset in the model's text: the answer, or the arguments of the tool call.
-    pub offset: usize,
-    /// The choice, counted from 0 in order of index.
-    pub choice: u16,
-    /// The tool call within the choice, counted from 0; `None` for the answer.
-    pub call: Option<u16>,
-}
-
-impl Fix {
-    #[inline]
-    pub(crate) fn new(kind: FixKind, offset: usize) -> Self {
-        Self {
-            kind,
-            offset,
-            choice: 0,
-            call: None,
-        }
-    }
-}
-
-/// The name of a [`Fix`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, IntoStaticStr, EnumIter)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum FixKind {
-    /// White space around the value was trimmed.
-    Whitespace,
-    /// A Markdown fence was removed.
-    Fence,
-    /// Text around the value was removed.
-    Prose,
-    /// A reasoning block was removed.
-    Reasoning,
-    /// A wrapper tag or a leaked end token was removed.
-    Tag,
-    /// A commentary message, or text before a server tool, was removed.
-    Preamble,
-    /// A second copy of the value was removed.
-    Repeat,
-    /// A closer after the end of the value was removed.
-    SurplusCloser,
-    /// An invisible character outside strings was removed.
-    Invisible,
-    /// A comma before a closer was removed.
-    TrailingComma,
-    /// A comma between two members was added.
-    MissingComma,
-    /// A comment was removed.
-    Comment,
-    /// Single, curly or full-width quotes around a string became straight ones.
-    Quotes,
-    /// A full-width comma, colon or bracket became its ASCII form.
-    FullWidth,
-    /// A bare key was quoted.
-    UnquotedKey,
-    /// `True`, `False`, `None` or an upper-case literal became JSON's.
-    Literal,
-    /// A raw control character in a string was escaped.
-    ControlCharacter,
-    /// An invalid escape was made valid.
-    Escape,
-    /// A quote inside a string was escaped.
-    InnerQuote,
-    /// `+1`, `.5` or `5.` was respelled.
-    Number,
-    /// A template's doubled braces became single ones.
-    DoubledBraces,
-    /// The final closers were added.
-    MissingCloser,
-    /// The finish reason of a cut-off reply became the normal one.
-    FinishReason,
-    /// **Data was lost**: the reply was cut off, and what it had from this offset on was dropped.
-    Salvaged,
 }

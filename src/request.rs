@@ -1,8 +1,9 @@
 //! A policy from what a request asks for.
 
 use crate::json::{Kind, Tree};
-use crate::wire::{Asks, SchemaSource, strip_bom};
-use crate::{Dialect, Expect, Policy, Schema, SchemaError};
+use crate::policy::{Expect, Policy};
+use crate::schema::{Schema, SchemaError};
+use crate::wire::{Asks, Dialect, SchemaSource, strip_bom};
 
 /// Why no policy can be made for a request.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

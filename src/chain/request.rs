@@ -9,9 +9,12 @@ use futures::TryStream;
 
 use super::cooldown::Key;
 use super::{Candidate, Chain, Upstream};
+use crate::failover::Failover;
 use crate::gate::Shape;
-use crate::stream::{Clock, Holding, HookUse, Watch};
-use crate::{Attempt, Blame, Dialect, Failover, HealStream, Policy, Progress, Reason};
+use crate::policy::Policy;
+use crate::reason::{Blame, Reason};
+use crate::stream::{Attempt, Clock, HealStream, Holding, HookUse, Progress, Watch};
+use crate::wire::Dialect;
 
 /// One request to a [`Chain`]. Dropping its future cancels the open upstream and penalises no one.
 #[derive(Debug)]

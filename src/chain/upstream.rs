@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use futures::TryStream;
 
-use crate::{Failover, Reason};
+use crate::failover::Failover;
+use crate::reason::Reason;
 
 /// At most this much of the body of a 400 is kept to be sent back.
 const MAX_ERROR_BODY: usize = 1 << 20;

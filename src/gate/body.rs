@@ -6,9 +6,14 @@ use std::mem;
 use super::reply::Heard;
 use super::rewrite::Rewriter;
 use super::{Gate, Shape};
+use crate::fix::{Fix, FixKind};
+use crate::healer::Healed;
 use crate::json::{Tree, TreeError, escape_into, into_string};
-use crate::wire::{Mark, strip_bom};
-use crate::{Dialect, Fix, FixKind, Healed, Policy, Reason, Rejection, Verdict};
+use crate::policy::Policy;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
+use crate::report::Verdict;
+use crate::wire::{Dialect, Mark, strip_bom};
 
 impl Policy {
     /// Judges a whole non-streaming response, and gives it back with its answers and tool arguments healed.

@@ -7,8 +7,9 @@ use super::reply::{Heard, error_event};
 use super::skeleton::Sample;
 use super::{Gate, Keep};
 use crate::json::{Node, Tree, TreeError};
-use crate::wire::{Event, Fact, Framing};
-use crate::{Dialect, Reason, Rejection};
+use crate::reason::Reason;
+use crate::rejection::Rejection;
+use crate::wire::{Dialect, Event, Fact, Framing};
 
 impl Gate {
     /// `delivered` is false for a last event that lacks its blank line.

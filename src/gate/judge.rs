@@ -6,9 +6,14 @@ use serde_json::Value;
 
 use super::text::Text;
 use super::{Gate, Shape, pairs};
+use crate::finish::Finish;
+use crate::fix::{Fix, FixKind};
+use crate::policy::Expect;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
+use crate::report::{HookResult, Report, Verdict};
 use crate::text::{Answer, Rules};
 use crate::wire::{Ending, Framing};
-use crate::{Expect, Finish, Fix, FixKind, HookResult, Reason, Rejection, Report, Verdict};
 
 impl Gate {
     /// Judges the response, of which no more will come.
@@ -109,7 +114,7 @@ impl Gate {
 
     fn finish_of(&self, ending: Option<Ending>) -> Finish {
         match ending {
-            Some(Ending::Stop) => self.policy.0.credit(Finish::Stop),
+            Some(Ending::Stop) => self.policy.0.effective_finish(Finish::Stop),
             Some(Ending::Cut | Ending::Paused) => Finish::Length,
             _ => Finish::Unknown,
         }
@@ -161,7 +166,8 @@ impl Gate {
 
         let failures = self.failed_texts.len();
         for (nth, &call) in calls.iter().enumerate() {
-            let rules = policy.0.argument_rules(&self.reply.calls[call].name);
+            let name = self.reply.calls[call].name.clone();
+            let rules = policy.0.argument_rules(&name);
             if let Some(outcome) = self.judge_call(call, rules)? {
                 self.record(position, Some(nth), self.reply.calls[call].text, outcome);
             }

@@ -30,8 +30,11 @@ use skeleton::Skeletons;
 
 use crate::budget::Lease;
 use crate::json::Tree;
-use crate::wire::Framer;
-use crate::{Dialect, Expect, Policy, Reason, Rejection, Report};
+use crate::policy::{Expect, Policy};
+use crate::reason::Reason;
+use crate::rejection::Rejection;
+use crate::report::Report;
+use crate::wire::{Dialect, Framer};
 
 /// Scratch memory beyond this is given back after each event.
 const SCRATCH: usize = 32 << 10;

@@ -11,8 +11,8 @@ use super::text::Text;
 use super::{Gate, Keep, Shape};
 use crate::budget::Lease;
 use crate::json::{Tree, escape_into};
+use crate::report::{Report, Verdict};
 use crate::wire::{Event, Mark, Rewritten, missing_blank_line};
-use crate::{Report, Verdict};
 
 /// A piece ends with the event that takes it past this size. The first is small, so that it goes out sooner.
 const PIECE: usize = 16 << 10;

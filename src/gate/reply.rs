@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use super::calls::CallIndex;
 use super::text::Text;
 use crate::json::Node;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
 use crate::wire::{Ending, Fact, Form, Item, Place};
-use crate::{Reason, Rejection};
 
 /// The most choices, blocks and tool calls that one response may have.
 const MAX_PARTS: usize = 4096;
@@ -67,7 +68,7 @@ pub(super) struct Block {
 pub(super) struct Call {
     pub choice: u64,
     pub text: usize,
-    pub name: Vec<u8>,
+    pub name: String,
     pub takes_json: bool,
     /// Whether the response has a node for its arguments.
     pub has_node: bool,
@@ -132,7 +133,7 @@ impl Reply {
                 }
                 self.calls[call].takes_json |= holder.is_some();
                 if self.calls[call].name.is_empty() {
-                    self.calls[call].name = name.text().into_owned();
+                    self.calls[call].name = crate::json::to_string(&name.text());
                     self.name_bytes += self.calls[call].name.len();
                 }
             }

@@ -7,9 +7,8 @@ use std::collections::BTreeSet;
 
 use super::calls::CallIndex;
 use super::reply::{Choice, Reply};
-use crate::Dialect;
 use crate::json::{Node, Tree, quoted, to_string};
-use crate::wire::{Edits, Event, Fact, Form, Item, Place};
+use crate::wire::{Dialect, Edits, Event, Fact, Form, Item, Place};
 
 pub(super) struct Rewriter {
     dialect: Dialect,

@@ -2,8 +2,9 @@
 
 use super::Gate;
 use super::hold::Records;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
 use crate::wire::Event;
-use crate::{Reason, Rejection};
 
 impl Gate {
     /// Ends a stream that loops on white space as its provider would have at the token limit.

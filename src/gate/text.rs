@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use crate::finish::Finish;
 use crate::json::{Node, Tree, Unescaper, append, is_space};
+use crate::limits::Limits;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
 use crate::text::{Answer, Rules, SCAN_STEP, Tracker};
-use crate::{Finish, Limits, Reason, Rejection};
 
 #[derive(Default)]
 pub(super) struct Text {

@@ -9,7 +9,11 @@ use futures::StreamExt;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyDataStream, Full};
 
-use crate::{Dialect, Failover, HealExt, HealStream, Policy, Reason};
+use crate::failover::Failover;
+use crate::policy::Policy;
+use crate::reason::Reason;
+use crate::stream::{HealExt, HealStream};
+use crate::wire::Dialect;
 
 /// A [`Body`] that yields all its bytes, or one [`Failover`] and no bytes. A held body loses its trailers.
 pub struct HealBody<B: Body<Data = Bytes>>(Source<B>);

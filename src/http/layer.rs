@@ -12,7 +12,8 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::{HealBody, heal_response};
-use crate::{Dialect, Policy};
+use crate::policy::Policy;
+use crate::wire::Dialect;
 
 /// Heals the responses of a service that speaks a provider's API, by the policy that each request asks for.
 ///

@@ -14,7 +14,13 @@ use http_body::Body;
 use http_body_util::BodyDataStream;
 pub use layer::{HealLayer, HealService};
 
-use crate::{Dialect, Failover, HealExt, Policy, Reason, Upstream, Verdict};
+use crate::chain::Upstream;
+use crate::failover::Failover;
+use crate::policy::Policy;
+use crate::reason::Reason;
+use crate::report::Verdict;
+use crate::stream::HealExt;
+use crate::wire::Dialect;
 
 /// Holds a response until its verdict, and gives it back with its [`Report`](crate::Report) among its extensions.
 ///

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Fit, Language, SchemaError, openapi};
 use crate::json::{Kind, Node, Tree};
-use crate::{Mismatch, Reason, Rejection};
+use crate::mismatch::Mismatch;
 
 /// The cache holds at most this much schema text, and each schema counts for at least [`LEAST_WEIGHT`].
 const CACHE_BYTES: u64 = 4 << 20;
@@ -124,8 +124,14 @@ impl Compiled {
         }
     }
 
-    pub fn fit(&self, json: &[u8], offset: usize) -> Fit {
-        let at_value = |detail| Rejection::from(Reason::SchemaMismatch.at(offset, detail));
+    pub fn fit(&self, json: &[u8], _: super::Repairs<'_>) -> Fit {
+        let at_value = |detail: &str| Mismatch {
+            schema_path: String::new(),
+            value_path: String::new(),
+            message: detail.into(),
+            offset: 0,
+            summary: detail.into(),
+        };
         let Ok(document) = JsonText::parse(json) else {
             return Fit::Nearly(at_value(
                 "the value cannot be checked: it nests over 128 deep, or a number is out of range",
@@ -147,8 +153,8 @@ impl Compiled {
                 "the reply repeats the schema instead of fitting it",
             )),
             Ok(()) => Fit::Fits,
-            Err(error) if self.is_other_shape(value) => Fit::OtherShape(mismatch(&error, offset)),
-            Err(error) => Fit::Nearly(mismatch(&error, offset)),
+            Err(error) if self.is_other_shape(value) => Fit::OtherShape(mismatch(&error)),
+            Err(error) => Fit::Nearly(mismatch(&error)),
         }
     }
 
@@ -176,7 +182,7 @@ impl Compiled {
     }
 }
 
-fn mismatch(error: &ValidationError<'_>, offset: usize) -> Rejection {
+fn mismatch(error: &ValidationError<'_>) -> Mismatch {
     let schema_path = error.schema_path().to_string();
     // Only what the schema itself says goes into the message.
     let reason = match error.kind() {
@@ -185,15 +191,15 @@ fn mismatch(error: &ValidationError<'_>, offset: usize) -> Rejection {
         }
         kind => format!("breaks `{}`", kind.keyword().escape_debug()),
     };
-    let mut rejection = Reason::SchemaMismatch.because(format!(
+    let summary = format!(
         "the value {reason} (schema path `{}`)",
         schema_path.escape_debug()
-    ));
-    rejection.0.offset = Some(offset);
-    rejection.0.mismatch = Some(Mismatch {
+    );
+    Mismatch {
         schema_path,
         value_path: error.instance_path().to_string(),
         message: error.to_string(),
-    });
-    rejection
+        offset: 0,
+        summary,
+    }
 }

@@ -12,7 +12,8 @@ use std::sync::Arc;
 use compiled::Compiled;
 use serde_json::Value;
 
-use crate::Rejection;
+use crate::fix::Fix;
+use crate::mismatch::Mismatch;
 
 /// A compiled JSON Schema. Clones share it. Making one needs the `schema` feature.
 ///
@@ -54,13 +55,26 @@ pub(crate) enum Language {
     OpenApi,
 }
 
+/// What may be done to a value that does not fit.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Repairs<'a> {
+    pub allowed: bool,
+    /// The tool whose arguments the value is. Its name is a known wrapper.
+    pub tool: Option<&'a str>,
+}
+
 #[cfg_attr(not(feature = "schema"), expect(dead_code))]
 pub(crate) enum Fit {
     Fits,
+    /// It fits once it is changed to `json`. The fixes' offsets are in the JSON that was checked.
+    Repaired {
+        json: Vec<u8>,
+        fixes: Vec<Fix>,
+    },
     /// It breaks the schema, but may be the model's attempt at it.
-    Nearly(Rejection),
+    Nearly(Mismatch),
     /// It is something else: another root type, none of the keys, or the schema itself.
-    OtherShape(Rejection),
+    OtherShape(Mismatch),
 }
 
 impl Schema {
@@ -74,9 +88,9 @@ impl Schema {
         Compiled::cached(source, language).map(Self)
     }
 
-    /// Judges the valid JSON that stood at `offset` in a reply.
-    pub(crate) fn fit(&self, json: &[u8], offset: usize) -> Fit {
-        self.0.fit(json, offset)
+    /// Judges valid JSON.
+    pub(crate) fn fit(&self, json: &[u8], repairs: Repairs<'_>) -> Fit {
+        self.0.fit(json, repairs)
     }
 }
 
@@ -100,7 +114,7 @@ impl Compiled {
         Err(SchemaError::FeatureOff)
     }
 
-    fn fit(&self, _: &[u8], _: usize) -> Fit {
+    fn fit(&self, _: &[u8], _: Repairs<'_>) -> Fit {
         match *self {}
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::{Report, Verdict};
+use crate::report::{Report, Verdict};
 
 /// One try of one candidate of a [`Chain`](crate::Chain).
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,9 @@ use std::time::Duration;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use crate::gate::Shape;
-use crate::{Deadlines, Reason, Rejection};
+use crate::limits::Deadlines;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
 
 /// How long a stream whose terminator has come may take to close.
 const LINGER: Duration = Duration::from_secs(1);

@@ -10,8 +10,12 @@ use serde_json::Value;
 
 use super::Progress;
 use super::clock::{Clock, Waiting};
+use crate::failover::Failover;
 use crate::gate::{Gate, Match, Shape};
-use crate::{Dialect, Failover, Policy, Reason, Rejection};
+use crate::policy::Policy;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
+use crate::wire::Dialect;
 
 /// One poll reads at most this many chunks or about this many bytes, and then lets other tasks run.
 const CHUNKS_PER_POLL: usize = 256;

@@ -10,8 +10,9 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStream};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use crate::wire::{Framing, strip_bom};
-use crate::{Dialect, Failover, HealStream};
+use crate::failover::Failover;
+use crate::stream::HealStream;
+use crate::wire::{Dialect, Framing, strip_bom};
 
 /// A response body for headers that have already gone out: comments while the verdict is awaited, then the released
 /// stream, or the dialect's own error event. Gemini's SDKs break on comments, so its streams get none.

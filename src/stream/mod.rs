@@ -29,8 +29,11 @@ pub use progress::Progress;
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
+use crate::failover::Failover;
 use crate::gate::{Release, Shape};
-use crate::{Dialect, Failover, Policy, Report, Verdict};
+use crate::policy::Policy;
+use crate::report::{Report, Verdict};
+use crate::wire::Dialect;
 
 /// Releasing lets other tasks run after this many pieces.
 const PIECES_PER_YIELD: usize = 64;

@@ -5,9 +5,13 @@ use std::ops::Range;
 use super::chars::skip_blank;
 use super::track::{Candidate, Found, Standing};
 use super::{Answer, Rules};
+use crate::finish::Finish;
+use crate::fix::{Fix, FixKind};
 use crate::json::{Tree, skip_space};
+use crate::level::Level;
+use crate::reason::Reason;
+use crate::rejection::Rejection;
 use crate::schema::Fit;
-use crate::{Finish, Fix, FixKind, Level, Reason, Rejection};
 
 #[inline]
 pub(super) fn answer(
@@ -34,7 +38,7 @@ pub(super) fn answer(
     }
     let mut answer = found.candidates.swap_remove(chosen).answer;
     let is_container = matches!(answer.json(text)[0], b'{' | b'[');
-    if rules.containers_only && !is_container {
+    if rules.subject == super::Subject::ObjectOrArray && !is_container {
         return Err(Reason::SchemaMismatch
             .at(answer.span.start, "JSON mode wants an object or an array")
             .into());
@@ -78,13 +82,21 @@ fn among(
     let mut mismatch = None;
     for (index, Candidate { answer, standing }) in candidates.iter().enumerate() {
         let is_real = *standing == Standing::Real;
+        let rejection = |mismatch| Rejection::of_mismatch(mismatch, answer.span.start);
         match rules.schema.map_or(Fit::Fits, |schema| {
-            schema.fit(answer.json(text), answer.span.start)
+            schema.fit(answer.json(text), Default::default())
         }) {
             Fit::Fits => fitting.extend(is_real.then_some(index)),
-            Fit::Nearly(rejection) => mismatch = if is_real { Some(rejection) } else { mismatch },
-            Fit::OtherShape(rejection) => {
-                mismatch = mismatch.or(is_real.then_some(rejection));
+            Fit::Repaired { .. } => {}
+            Fit::Nearly(found) => {
+                mismatch = if is_real {
+                    Some(rejection(found))
+                } else {
+                    mismatch
+                }
+            }
+            Fit::OtherShape(found) => {
+                mismatch = mismatch.or(is_real.then(|| rejection(found)));
                 continue;
             }
         }

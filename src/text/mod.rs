@@ -15,9 +15,12 @@ use std::ops::Range;
 pub(crate) use preview::Previewer;
 pub(crate) use track::Tracker;
 
+use crate::finish::Finish;
+use crate::fix::Fix;
 use crate::json::{Scan, Scanner};
+use crate::level::Level;
+use crate::rejection::Rejection;
 use crate::schema::Schema;
-use crate::{Finish, Fix, Level, Rejection};
 
 /// Text is scanned whenever this much more has come, so that little is left to do at the end.
 pub(crate) const SCAN_STEP: usize = 512;
@@ -28,10 +31,22 @@ pub(crate) struct Rules<'a> {
     pub level: Level,
     pub max_depth: usize,
     pub schema: Option<&'a Schema>,
-    /// JSON mode wants an object or an array.
-    pub containers_only: bool,
-    /// Providers misreport the cut-offs of tool arguments, so those never get closers.
-    pub may_close: bool,
+    pub subject: Subject<'a>,
+    /// The body of the request, if it is known, or else empty.
+    pub request: &'a [u8],
+    /// The text starts with this many bytes that the request put in the model's mouth.
+    pub prefill: usize,
+}
+
+/// What a text is meant to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject<'a> {
+    AnyValue,
+    /// An answer in a JSON mode without a schema.
+    ObjectOrArray,
+    Arguments {
+        tool: &'a str,
+    },
 }
 
 /// Gives the verdict on a whole text.

@@ -6,8 +6,8 @@ use super::{
     Asks, Edits, Ending, Fact, Form, Format, Framing, Holder, Place, SchemaSource, Tell, count,
     tell_error,
 };
-use crate::Usage;
 use crate::json::{Kind, Node};
+use crate::report::Usage;
 use crate::schema::Language::{JsonSchema, OpenApi};
 
 pub(super) struct Gemini;

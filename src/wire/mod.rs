@@ -14,8 +14,8 @@ pub(crate) use fact::{Ending, Fact, Form, Holder, Item, Place, Tell};
 use serde_json::Value;
 pub(crate) use sse::{Event, Framer, missing_blank_line, strip_bom};
 
-use crate::Usage;
 use crate::json::{Kind, Node};
+use crate::report::Usage;
 use crate::schema::Language;
 
 /// A provider's wire format.

@@ -7,8 +7,8 @@ use super::{
     Asks, Edits, Ending, Fact, Form, Format, Framing, Holder, Item, Place, Tell, count, is,
     tell_error,
 };
-use crate::Usage;
 use crate::json::{Kind, Node};
+use crate::report::Usage;
 use crate::schema::Language::JsonSchema;
 
 pub(super) struct OpenAiResponses;

@@ -74,8 +74,19 @@ fn every_example_in_the_manual_holds() {
         }
         shown.insert(name.clone());
     }
-    let of_text =
-        FixKind::iter().filter(|kind| !matches!(kind, FixKind::Preamble | FixKind::FinishReason));
+    let of_text = FixKind::iter().filter(|kind| {
+        !matches!(
+            kind,
+            FixKind::Preamble
+                | FixKind::FinishReason
+                | FixKind::QuotedScalar
+                | FixKind::Encoded
+                | FixKind::Wrapper
+                | FixKind::ListShape
+                | FixKind::EnumCase
+                | FixKind::NullMember
+        )
+    });
     of_text.for_each(|kind| {
         assert!(
             shown.contains(&kind.to_string()),

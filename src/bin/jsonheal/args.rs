@@ -35,8 +35,8 @@ pub enum Command {
     Text {
         #[command(flatten)]
         common: Common,
-        /// How the reply ended; missing closers are added only after `stop`
-        #[arg(long, default_value = "unknown", ignore_case = true, value_parser = named::<Finish>())]
+        /// The provider's finish reason, such as `stop` or `max_tokens`; one that is not recognised is a cut-off
+        #[arg(long, default_value = "unknown", value_name = "REASON")]
         finish: Finish,
     },
     /// Heal a provider's event stream

@@ -5,11 +5,12 @@ use bstr::ByteSlice;
 use super::patch::Savepoint;
 use super::quotes::Quote;
 use super::{Cursor, Mender, Next};
+use crate::fix::FixKind;
+use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::Answer;
 use crate::text::chars::window;
 use crate::text::gap::Gap;
-use crate::{FixKind, Reason};
 
 /// How far past a fence the real end of a value is looked for.
 const LOOK_AHEAD: usize = 16 << 10;

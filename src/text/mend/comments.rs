@@ -6,11 +6,12 @@ use bstr::ByteSlice;
 
 use super::patch::Patch;
 use super::quotes::{Quote, is_apostrophe};
+use crate::fix::FixKind;
 use crate::json::skip_space;
+use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::{char_at, punctuation, skip_blank};
 use crate::text::gap::{Gap, comment_end};
-use crate::{FixKind, Reason};
 
 /// What a comment says when it stands for members that were left out.
 const OMISSIONS: &[&str] = &[

@@ -5,10 +5,11 @@
 
 use super::quotes::Quote;
 use super::{Mender, cut_off};
+use crate::fix::FixKind;
 use crate::json::{escape_end, unicode_escape_end};
+use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::{char_before, window};
-use crate::{FixKind, Reason};
 
 /// The longest drive path that is recognised.
 const LONGEST_PATH: usize = 1024;

@@ -21,8 +21,9 @@ use strings::OpenString;
 use super::Answer;
 use super::chars::{punctuation, starts_with_fence};
 use super::gap::Gap;
+use crate::fix::FixKind;
+use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::{FixKind, Reason};
 
 /// Why the mender stopped, when it was not at a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use crate::fix::{Fix, FixKind};
 use crate::json::append;
 use crate::text::Answer;
-use crate::{Fix, FixKind};
 
 const COPY_AHEAD: usize = 256;
 

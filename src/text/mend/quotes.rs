@@ -7,8 +7,8 @@
 use bstr::ByteSlice;
 
 use super::{Mender, breaks_off, cut_off};
-use crate::Reason;
 use crate::json::{is_space, skip_space};
+use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::{bare_key_end, char_at, char_before, is_blank, punctuation, window};
 use crate::text::gap::{Gap, comment_end};

@@ -2,10 +2,11 @@
 
 use super::quotes::{Pairing, Quote, Role, is_apostrophe};
 use super::{Mender, Next, cut_off, escapes};
+use crate::fix::FixKind;
 use crate::json::{escape_into, find_in_string, skip_space};
+use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::window;
-use crate::{FixKind, Reason};
 
 /// The string being read, or the last one that was.
 #[derive(Clone, Copy, Default)]

@@ -17,9 +17,12 @@ use smallvec::SmallVec;
 
 use super::chars::{punctuation, skip_blank};
 use super::{Answer, Rules, choose, mend};
+use crate::finish::Finish;
+use crate::fix::{Fix, FixKind};
 use crate::json::{Scan, Scanner};
-use crate::rejection::Fault;
-use crate::{Finish, Fix, FixKind, Level, Reason, Rejection};
+use crate::level::Level;
+use crate::reason::Reason;
+use crate::rejection::{Fault, Rejection};
 
 /// How much text must follow a position before it is decided on.
 const MARGIN: usize = 2 * place::REACH + 16;

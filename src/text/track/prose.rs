@@ -6,10 +6,11 @@ use memchr::memchr;
 use super::markup::{Block, FenceMarker, Holds, Tag, closer_lead, fence_at, tag_at};
 use super::place::REACH;
 use super::{Fence, Found, Mode, Standing, Tracker, Walk};
+use crate::fix::FixKind;
 use crate::json::find_any;
+use crate::reason::Reason;
 use crate::text::chars::{punctuation, window};
 use crate::text::gap::Gap;
-use crate::{FixKind, Reason};
 
 /// Brackets in prose are followed this deep.
 const MAX_ASIDES: usize = 32;

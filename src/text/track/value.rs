@@ -3,13 +3,16 @@
 use super::markup::{Holds, Tag, fence_at, tag_at};
 use super::place::{self, Opening, Place, Sequel};
 use super::{Candidate, MAX_CANDIDATES, Mode, Opened, Standing, Tracker};
+use crate::finish::Finish;
+use crate::fix::FixKind;
 use crate::json::{Scanner, find_in_string, scalar_end};
+use crate::level::Level;
+use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::{punctuation, skip_blank, window};
 use crate::text::gap::Gap;
 use crate::text::mend::{Mender, Stop, cut_off};
 use crate::text::{Answer, Rules};
-use crate::{Finish, FixKind, Level, Reason};
 
 impl Tracker {
     /// Takes a scalar that is all there is in the reply or in a fence. Returns false if that cannot be told yet.
@@ -161,7 +164,8 @@ impl Tracker {
                 return Ok(());
             }
             Ok(Stop::Unclosed)
-                if rules.may_close && model_ended(text, mender.position(), finish) =>
+                if !matches!(rules.subject, crate::text::Subject::Arguments { .. })
+                    && model_ended(text, mender.position(), finish) =>
             {
                 match mender.closers_fit(text) {
                     Ok(()) => (cut_off(mender.position()), Some(FixKind::MissingCloser)),
@@ -172,8 +176,9 @@ impl Tracker {
             Err(fault) if fault.reason == Reason::TooDeep => return Err(fault),
             Err(fault) => (fault, None),
         };
-        let salvage =
-            rules.level == Level::Salvage && rules.may_close && fault.reason == Reason::CutOff;
+        let salvage = rules.level == Level::Salvage
+            && !matches!(rules.subject, crate::text::Subject::Arguments { .. })
+            && fault.reason == Reason::CutOff;
         match closing
             .or(salvage.then_some(FixKind::Salvaged))
             .and_then(|kind| Some((kind, mender.into_closed(text, kind)?)))

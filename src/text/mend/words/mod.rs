@@ -6,10 +6,11 @@ mod number;
 use std::borrow::Cow;
 
 use super::{Mender, cut_off, unexpected};
+use crate::fix::FixKind;
 use crate::json::{number_end, scalar_end};
+use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::{bare_key_end, punctuation, starts_with_ellipsis};
-use crate::{FixKind, Reason};
 
 /// Gives the JSON spelling of a word that has exactly one.
 type Respell = fn(&[u8]) -> Option<Cow<'static, [u8]>>;
