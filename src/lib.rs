@@ -34,6 +34,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `schema` | Making a [`Schema`], and so policies for requests that have one |
+//! | `schemars` | `Policy::for_type`, which takes the schema from a Rust type. Implies `schema` |
 //! | `http` | The `http` module: an `http_body::Body` adapter and a tower layer. Implies `schema` |
 //! | `cli` | The `jsonheal` binary. Implies `schema` |
 //! | `serve` | `jsonheal serve`, the sidecar. Implies `cli` and `http` |
@@ -62,6 +63,8 @@ mod request;
 mod schema;
 mod stream;
 mod text;
+#[cfg(feature = "schemars")]
+mod typed;
 mod wire;
 
 pub use budget::Budget;

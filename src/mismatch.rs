@@ -8,7 +8,7 @@ pub struct Mismatch {
     pub schema_path: String,
     /// A JSON Pointer to the part of the value that failed. It can hold keys that the model wrote.
     pub value_path: String,
-    /// The validator's full message. It quotes the model's text, so send it to the model, not to a log.
+    /// Every fault, up to ten, one to a line. It quotes the model's text, so send it to the model, not to a log.
     pub message: String,
     /// Where the part that failed starts in the JSON that was checked.
     pub(crate) offset: usize,

@@ -1,19 +1,37 @@
-//! JSON Schema: it checks the answer and picks among candidates. It never coerces a value or fills in a default.
+//! JSON Schema: it checks a value, says where it fails, and repairs it where the schema leaves one reading.
+//!
+//! `compile` reads a schema into a `table` of nodes, and `walk` takes a value through that table as its text arrives.
+#![cfg_attr(not(feature = "schema"), allow(dead_code))]
 
 #[cfg(feature = "schema")]
-mod compiled;
+mod cache;
 #[cfg(feature = "schema")]
-mod openapi;
+mod compile;
+mod error;
+mod fit;
+mod language;
+#[cfg(not(feature = "schema"))]
+mod off;
+#[cfg(feature = "schema")]
+mod table;
+#[cfg(all(test, feature = "schema"))]
+mod tests;
+mod types;
+#[cfg(feature = "schema")]
+mod walk;
 
 use std::fmt;
 use std::sync::Arc;
 
-#[cfg(feature = "schema")]
-use compiled::Compiled;
+pub use error::SchemaError;
+pub(crate) use fit::{Fit, Prospect, Repairs};
+pub(crate) use language::Language;
+#[cfg(not(feature = "schema"))]
+use off::{Table, Walker, cache, compile, walk};
 use serde_json::Value;
-
-use crate::fix::Fix;
-use crate::mismatch::Mismatch;
+pub(crate) use types::Types;
+#[cfg(feature = "schema")]
+use {table::Table, walk::Walker};
 
 /// A compiled JSON Schema. Clones share it. Making one needs the `schema` feature.
 ///
@@ -23,74 +41,51 @@ use crate::mismatch::Mismatch;
 ///
 /// let schema = Schema::new(&serde_json::json!({"type": "object", "required": ["city"]})).unwrap();
 /// let policy = Policy::default().with_schema(schema);
-/// let reply = r#"For {"q": "capital"} I found {"city": "Rome"}."#;
+/// let reply = "For {\"q\": \"capital\"} I found:\n\n{\"city\": \"Rome\"}";
 /// assert_eq!(policy.heal(reply, Finish::Stop).unwrap().as_str(), r#"{"city": "Rome"}"#);
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Schema(Arc<Compiled>);
-
-/// Why a schema cannot be enforced.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum SchemaError {
-    /// The crate was built without the `schema` feature.
-    #[error("enforcing a schema needs jsonheal's `schema` feature")]
-    FeatureOff,
-    /// A `$ref` points outside the schema, or at nothing.
-    #[error(
-        "the schema has a `$ref` that cannot be resolved; references are never fetched, so inline it under `$defs`"
-    )]
-    Reference,
-    /// It is not a JSON Schema.
-    #[error("the schema is not valid: {0}")]
-    Invalid(String),
-}
-
-/// The language that a request's schema is written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Language {
-    JsonSchema,
-    /// Gemini's subset of OpenAPI.
-    OpenApi,
-}
-
-/// What may be done to a value that does not fit.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Repairs<'a> {
-    pub allowed: bool,
-    /// The tool whose arguments the value is. Its name is a known wrapper.
-    pub tool: Option<&'a str>,
-}
-
-#[cfg_attr(not(feature = "schema"), expect(dead_code))]
-pub(crate) enum Fit {
-    Fits,
-    /// It fits once it is changed to `json`. The fixes' offsets are in the JSON that was checked.
-    Repaired {
-        json: Vec<u8>,
-        fixes: Vec<Fix>,
-    },
-    /// It breaks the schema, but may be the model's attempt at it.
-    Nearly(Mismatch),
-    /// It is something else: another root type, none of the keys, or the schema itself.
-    OtherShape(Mismatch),
-}
+pub struct Schema(Arc<Table>);
 
 impl Schema {
-    /// Compiles `schema`. No `$ref` is ever fetched.
+    /// Compiles `schema`, or the schema in an OpenAI `response_format`. No `$ref` is ever fetched, and `format` is
+    /// only an annotation.
     pub fn new(schema: &Value) -> Result<Self, SchemaError> {
-        Compiled::new(schema).map(|compiled| Self(compiled.into()))
+        let table = compile::table(schema, Language::JsonSchema, compile::Formats::Ignored)?;
+        Ok(Self(table.into()))
+    }
+
+    /// Like [`new`](Self::new), but a string must also have the `format` that the schema gives it.
+    pub fn with_formats(schema: &Value) -> Result<Self, SchemaError> {
+        let table = compile::table(schema, Language::JsonSchema, compile::Formats::Checked)?;
+        Ok(Self(table.into()))
+    }
+
+    /// A schema that only the values which serde reads into a `T` fit.
+    #[cfg(feature = "schemars")]
+    pub(crate) fn read_as<T: serde::de::DeserializeOwned>(
+        schema: &Value,
+    ) -> Result<Self, SchemaError> {
+        let mut table = compile::table(schema, Language::JsonSchema, compile::Formats::Ignored)?;
+        table.reader = Some(|json| serde_json::from_slice::<T>(json).map(drop));
+        Ok(Self(table.into()))
     }
 
     /// Compiles a request's schema, or finds it among those of recent requests.
     pub(crate) fn cached(source: &[u8], language: Language) -> Result<Self, SchemaError> {
-        Compiled::cached(source, language).map(Self)
+        cache::table(source, language).map(Self)
     }
 
     /// Judges valid JSON.
     pub(crate) fn fit(&self, json: &[u8], repairs: Repairs<'_>) -> Fit {
-        self.0.fit(json, repairs)
+        walk::fit(&self.0, json, repairs)
+    }
+
+    /// The types that the root object's member `key` may have.
+    #[allow(dead_code)]
+    pub(crate) fn member_types(&self, key: &[u8]) -> Types {
+        self.0.member_types(key)
     }
 }
 
@@ -100,21 +95,52 @@ impl fmt::Debug for Schema {
     }
 }
 
-/// Without the feature no schema can exist.
-#[cfg(not(feature = "schema"))]
-enum Compiled {}
+/// The check of one value that is still arriving. Each call takes all the text so far, from the value's first byte.
+#[allow(dead_code)]
+pub(crate) struct Walk {
+    schema: Schema,
+    repairs: Repairs<'static>,
+    tool: Option<Box<str>>,
+    walker: Walker,
+}
 
-#[cfg(not(feature = "schema"))]
-impl Compiled {
-    fn new(_: &Value) -> Result<Self, SchemaError> {
-        Err(SchemaError::FeatureOff)
+#[allow(dead_code)]
+impl Walk {
+    pub fn new(schema: &Schema, repairs: Repairs<'_>) -> Self {
+        Self {
+            schema: schema.clone(),
+            repairs: Repairs {
+                allowed: repairs.allowed,
+                tool: None,
+                max_depth: repairs.max_depth,
+            },
+            tool: repairs.tool.map(Box::from),
+            walker: Walker::default(),
+        }
     }
 
-    fn cached(_: &[u8], _: Language) -> Result<Arc<Self>, SchemaError> {
-        Err(SchemaError::FeatureOff)
+    /// Reads what `json` has gained. What follows the end of the value is left unread.
+    pub fn advance(&mut self, json: &[u8]) -> Prospect {
+        let tool = self.tool.as_deref();
+        let repairs = Repairs {
+            tool,
+            ..self.repairs
+        };
+        self.walker.advance(&self.schema.0, json, repairs)
     }
 
-    fn fit(&self, _: &[u8], _: Repairs<'_>) -> Fit {
-        match *self {}
+    /// What [`Schema::fit`] says of `json`, which is the whole value.
+    pub fn finish(self, json: &[u8]) -> Fit {
+        let tool = self.tool.as_deref();
+        let repairs = Repairs {
+            tool,
+            ..self.repairs
+        };
+        self.walker.finish(&self.schema.0, json, repairs)
+    }
+
+    /// The heap that it holds, apart from the schema.
+    pub fn memory(&self) -> usize {
+        self.walker.memory()
     }
 }

@@ -90,7 +90,7 @@ fn cycles_and_costly_patterns_come_to_a_verdict() {
             json!({"items": {"$ref": "#"}}),
             &("[".repeat(500) + &"]".repeat(500))
         ),
-        Ok(false)
+        Ok(true)
     );
     for pattern in ["^(a+)+$", "^(?=a)(a*)*\\1$"] {
         assert_eq!(

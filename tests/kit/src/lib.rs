@@ -7,6 +7,7 @@ pub mod properties;
 pub mod reader;
 mod reply;
 mod run;
+pub mod schemas;
 pub mod shared;
 
 pub use dice::Dice;

@@ -3,12 +3,14 @@
 mod gate;
 mod mutate;
 mod request;
+mod schema;
 mod text;
 
 pub use gate::{
     any_bytes_are_framed_alike, damaged_responses_are_safe, responses_get_the_text_verdict,
 };
 pub use request::requests_give_a_policy_or_an_error;
+pub use schema::schemas_are_judged_rightly;
 pub use text::{
     any_text_is_judged_soundly, damage_heals_to_the_value, no_prefix_is_released,
     text_is_judged_soundly,

@@ -1,10 +1,11 @@
 //! Gemini's OpenAPI-style schema, as JSON Schema.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 /// Keywords as the API also spells them, and as JSON Schema does.
 const SPELLINGS: &[(&str, &str)] = &[
     ("any_of", "anyOf"),
+    ("one_of", "oneOf"),
     ("min_items", "minItems"),
     ("max_items", "maxItems"),
     ("min_length", "minLength"),
@@ -17,7 +18,7 @@ const SPELLINGS: &[(&str, &str)] = &[
 ];
 
 /// The recursion is bounded by `serde_json`, which parses 128 levels at most.
-pub(super) fn convert(schema: &mut Value) {
+pub(crate) fn convert(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else {
         return;
     };
@@ -32,33 +33,25 @@ pub(super) fn convert(schema: &mut Value) {
     });
     for (keyword, value) in keywords.iter_mut() {
         match (keyword.as_str(), &mut *value) {
-            ("type", Value::String(name)) => name.make_ascii_lowercase(),
             ("$ref", Value::String(pointer)) => {
                 *pointer = pointer.replacen("#/defs/", "#/$defs/", 1)
             }
             ("properties" | "$defs", Value::Object(schemas)) => {
                 schemas.values_mut().for_each(convert)
             }
-            ("anyOf", Value::Array(schemas)) => schemas.iter_mut().for_each(convert),
+            ("anyOf" | "oneOf", Value::Array(schemas)) => schemas.iter_mut().for_each(convert),
             ("items" | "additionalProperties", schema) => convert(schema),
-            // Protobuf writes 64-bit integers as strings.
-            (bound, Value::String(_)) if bound.starts_with("min") || bound.starts_with("max") => {
-                unquote(value)
-            }
             _ => {}
         }
     }
     unquote_enum(keywords);
-    if keywords.remove("nullable") == Some(Value::Bool(true)) {
-        let definitions = keywords.remove("$defs").unwrap_or_else(|| json!({}));
-        *schema = json!({"anyOf": [schema.take(), {"type": "null"}], "$defs": definitions});
-    }
 }
 
 /// An `enum` is always a list of strings there, whatever the type.
 fn unquote_enum(keywords: &mut Map<String, Value>) {
+    let name = keywords.get("type").and_then(Value::as_str);
     if matches!(
-        keywords.get("type").and_then(Value::as_str),
+        name.map(str::to_ascii_lowercase).as_deref(),
         Some("integer" | "number" | "boolean")
     ) && let Some(Value::Array(members)) = keywords.get_mut("enum")
     {

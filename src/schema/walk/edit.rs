@@ -1,0 +1,92 @@
+//! Repairs as edits of bytes, so that what they do not touch keeps its spelling.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use crate::fix::{Fix, FixKind};
+use crate::json::{Tree, skip_space};
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Edit {
+    pub span: Range<usize>,
+    pub replacement: Bytes,
+    /// The fix that is reported at the start of the span. A repair of several edits names one of them.
+    pub kind: Option<FixKind>,
+}
+
+impl Edit {
+    pub fn new(span: Range<usize>, replacement: impl Into<Bytes>) -> Self {
+        Self {
+            span,
+            replacement: replacement.into(),
+            kind: None,
+        }
+    }
+
+    pub fn named(self, kind: FixKind) -> Self {
+        Self {
+            kind: Some(kind),
+            ..self
+        }
+    }
+}
+
+/// The edited text and its fixes, or `None` if two edits conflict or the result is in doubt.
+pub(super) fn apply(json: &[u8], mut edits: Vec<Edit>) -> Option<(Vec<u8>, Vec<Fix>)> {
+    // The parts of an `allOf` may each ask for the same edit.
+    edits.sort_by_key(|edit| (edit.span.start, edit.span.end, edit.kind.map(|it| it as u8)));
+    edits.dedup();
+    // Dropping a null would bring an earlier member of the same name into force.
+    let drops_null = |edit: &Edit| edit.kind == Some(FixKind::NullMember);
+    if edits.iter().any(drops_null) && has_repeated_key(json) {
+        return None;
+    }
+    let (mut out, mut fixes, mut at) = (Vec::with_capacity(json.len()), Vec::new(), 0);
+    for edit in edits {
+        out.extend_from_slice(json.get(at..edit.span.start)?);
+        out.extend_from_slice(&edit.replacement);
+        fixes.extend(edit.kind.map(|kind| Fix::new(kind, edit.span.start)));
+        at = edit.span.end;
+        if edit.kind == Some(FixKind::NullMember) && !edit.span.is_empty() {
+            at = drop_comma(&mut out, json, at);
+        }
+    }
+    out.extend_from_slice(&json[at..]);
+    Some((out, fixes))
+}
+
+/// Drops the comma before a member that was removed, or else the one after it, and gives the offset to go on from.
+fn drop_comma(out: &mut Vec<u8>, json: &[u8], member_end: usize) -> usize {
+    if let Some(before) = out.trim_ascii_end().strip_suffix(b",") {
+        out.truncate(before.len());
+        return member_end;
+    }
+    let next = skip_space(json, member_end);
+    match json.get(next) {
+        Some(b',') => skip_space(json, next + 1),
+        _ => member_end,
+    }
+}
+
+/// Whether some object in valid JSON has a key twice.
+fn has_repeated_key(json: &[u8]) -> bool {
+    let mut tree = Tree::default();
+    let Ok(root) = tree.parse(json, usize::MAX) else {
+        return true;
+    };
+    let mut pending = vec![root];
+    while let Some(value) = pending.pop() {
+        let mut keys = Vec::from_iter(value.members().map(|(key, _)| key.text()));
+        keys.sort_unstable();
+        if keys.windows(2).any(|pair| pair[0] == pair[1]) {
+            return true;
+        }
+        pending.extend(
+            value
+                .elements()
+                .chain(value.members().map(|(_, value)| value)),
+        );
+    }
+    false
+}

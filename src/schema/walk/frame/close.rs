@@ -1,0 +1,159 @@
+//! The verdict of each state, once its value has ended.
+
+use std::mem::take;
+
+use smallvec::SmallVec;
+
+use super::{Frame, State};
+use crate::fix::FixKind;
+use crate::schema::table::kind::Kind;
+use crate::schema::table::node::{Id, Logic, Node, Reshape};
+use crate::schema::walk::check;
+use crate::schema::walk::context::Context;
+use crate::schema::walk::edit::Edit;
+use crate::schema::walk::outcome::{Outcome, Rule};
+
+impl Frame {
+    /// Settles every state on the value `json`, each after the parts of its logic.
+    pub fn close(&mut self, json: &[u8], cx: &mut Context<'_>) {
+        let end = self.start + json.len();
+        for index in (0..self.states.len()).rev() {
+            if !self.states[index].is_alive() {
+                continue;
+            }
+            let id = self.states[index].node;
+            let node = &cx.table[id];
+            let mut state = std::mem::replace(&mut self.states[index], State::new(id, false));
+            self.check_counts(&mut state, node, end, cx);
+            if let Err(rule) = check::value(node, json, cx.work) {
+                state.fail(rule, self.start, end);
+            }
+            if let Some(logic) = &node.logic {
+                self.apply_logic(&mut state, logic, end, cx);
+            }
+            self.apply_unevaluated(&mut state, node, cx);
+            if let Some(reshape) = &node.reshape
+                && !state.outcome.fails()
+            {
+                state.outcome.and(self.reshaped(reshape, end));
+            }
+            self.states[index] = state;
+        }
+    }
+
+    fn check_counts(&self, state: &mut State, node: &Node, end: usize, cx: &mut Context<'_>) {
+        if self.kind == Kind::Object && node.needs_named_key && !self.has_named_key {
+            state.fail(Rule::MinProperties, self.start, end);
+        }
+        if let (Kind::Object, Some(rules)) = (self.kind, &node.object) {
+            for name in 0..rules.required {
+                if !state.is_alive() {
+                    break;
+                }
+                cx.work.spend(1);
+                if !state.seen.contains(name) {
+                    state.fail(Rule::Required(name as u32), self.start, end);
+                }
+            }
+            if self.count < rules.count.min {
+                state.fail(Rule::MinProperties, self.start, end);
+            }
+        }
+        if let (Kind::Array, Some(rules)) = (self.kind, &node.array) {
+            if self.count < rules.count.min {
+                state.fail(Rule::MinItems, self.start, end);
+            }
+            if (rules.contains).is_some_and(|(_, bounds)| !bounds.contains(state.matches)) {
+                state.fail(Rule::Contains, self.start, end);
+            }
+        }
+    }
+
+    fn apply_logic(&self, state: &mut State, logic: &Logic, end: usize, cx: &mut Context<'_>) {
+        let table = cx.table;
+        let part = |id| self.state_of(id, table);
+        for &id in &logic.all_of {
+            self.include(state, part(id), cx);
+        }
+        self.apply_union(state, &logic.any_of, cx);
+        self.apply_union(state, &logic.one_of, cx);
+        let fitting = logic.one_of.iter().filter(|&&id| part(id).outcome.fits());
+        if fitting.count() > 1 {
+            state.fail(Rule::SeveralBranches, self.start, end);
+        }
+        if logic.not.is_some_and(|id| part(id).outcome.fits()) {
+            state.fail(Rule::Not, self.start, end);
+        }
+        for condition in &logic.conditions {
+            if part(condition.test).outcome.fits() {
+                self.include(state, part(condition.test), cx);
+                self.include(state, part(condition.then), cx);
+            } else {
+                self.include(state, part(condition.otherwise), cx);
+            }
+        }
+    }
+
+    /// Makes `state` need `part` too.
+    fn include(&self, state: &mut State, part: &State, cx: &mut Context<'_>) {
+        cx.work
+            .spend(part.outcome.weight() + part.evaluated.memory() / 64);
+        state.outcome.and(part.outcome.clone());
+        state.evaluated.insert_all(&part.evaluated);
+    }
+
+    fn apply_union(&self, state: &mut State, union: &[Id], cx: &mut Context<'_>) {
+        if union.is_empty() {
+            return;
+        }
+        let branches = union.iter().map(|&id| self.state_of(id, cx.table));
+        let branches: SmallVec<[&State; 8]> = branches.collect();
+        let outcomes: SmallVec<[&Outcome; 8]> = branches.iter().map(|it| &it.outcome).collect();
+        let outcome = Outcome::any(&outcomes, state.node, self.start);
+        for branch in branches {
+            cx.work
+                .spend(branch.outcome.weight() + branch.evaluated.memory() / 64);
+            if self.tracks_evaluated && branch.outcome == outcome {
+                state.evaluated.insert_all(&branch.evaluated);
+            }
+        }
+        state.outcome.and(outcome);
+    }
+
+    fn apply_unevaluated(&self, state: &mut State, node: &Node, cx: &mut Context<'_>) {
+        let unevaluated = match self.kind {
+            Kind::Object => node.object.as_ref().and_then(|rules| rules.unevaluated),
+            Kind::Array => node.array.as_ref().and_then(|rules| rules.unevaluated),
+            _ => None,
+        };
+        if unevaluated.is_none() {
+            return;
+        }
+        for (child, outcome) in take(&mut state.unevaluated) {
+            if !state.evaluated.contains(child) {
+                state.outcome.and(outcome);
+            }
+        }
+        cx.work.spend(self.count);
+        for child in 0..self.count {
+            state.evaluated.insert(child);
+        }
+    }
+
+    fn reshaped(&self, reshape: &Reshape, end: usize) -> Outcome {
+        let inserted = |before: String, after: &'static str| {
+            let before = Edit::new(self.start..self.start, before);
+            vec![before.named(FixKind::ListShape), Edit::new(end..end, after)]
+        };
+        let stripped = |kind| {
+            let before = Edit::new(self.start..self.child.start, "");
+            vec![before.named(kind), Edit::new(self.child.end..end, "")]
+        };
+        Outcome::Repaired(match reshape {
+            Reshape::Unlist => stripped(FixKind::ListShape),
+            Reshape::Unwrap => stripped(FixKind::Wrapper),
+            Reshape::Enlist => inserted("[".into(), "]"),
+            Reshape::Enclose(key) => inserted(format!("{{{key}: "), "}"),
+        })
+    }
+}

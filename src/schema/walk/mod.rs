@@ -1,0 +1,172 @@
+//! A value, taken through a table as its text arrives.
+//!
+//! `reading` keeps a `frame` for each open container, with a state for every node that applies to it. Each state ends
+//! in an `outcome`: it fits, it fits after some edits, or it has faults. A container that one node judges is first
+//! offered to `quick`, which passes over it if it plainly fits.
+
+mod bits;
+mod check;
+mod context;
+mod edit;
+mod explain;
+mod frame;
+mod lost;
+mod outcome;
+mod path;
+mod quick;
+mod reading;
+mod repair;
+mod shape;
+mod tokens;
+
+use context::Context;
+use frame::{Role, Want};
+use outcome::Outcome;
+use reading::{Next, Reading};
+
+use super::fit::{Fit, Prospect, Repairs};
+use super::table::Table;
+use super::table::work::Work;
+use crate::mismatch::Mismatch;
+
+#[derive(Default)]
+pub(super) struct Walker {
+    /// It is made with the first text.
+    reading: Option<Reading>,
+    work: Work,
+}
+
+/// Judges valid JSON in one go.
+pub(super) fn fit(table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
+    if plainly_fits(table, json, usize::MAX) {
+        return Fit::Fits;
+    }
+    Walker::default().finish(table, json, repairs)
+}
+
+/// Whether `text` is strict JSON within `max_depth`, with nothing after it, that fits as it is. A no is not a verdict.
+pub(super) fn plainly_fits(table: &Table, text: &[u8], max_depth: usize) -> bool {
+    let work = &mut Work::for_text(text.len());
+    quick::read(table, table.root, text, 0, max_depth, work) == Ok(text.len())
+        && !(shape::admits_echo(table) && shape::is_echo(table, text))
+        && table.reader.is_none_or(|read| read(text).is_ok())
+}
+
+impl Walker {
+    pub fn advance(&mut self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Prospect {
+        let (reading, cx) = self.read(table, json, repairs, false);
+        if reading.next == Next::Invalid {
+            return Prospect::NotJson;
+        }
+        if cx.work.is_used_up() {
+            // More text brings more allowance, but the step that ran out cannot be taken again.
+            cx.work.use_up();
+            return Prospect::Lost(too_costly());
+        }
+        match lost::faults(reading, &cx) {
+            Some(faults) => Prospect::Lost(explain::mismatch(table, json, &faults)),
+            None => Prospect::Open,
+        }
+    }
+
+    pub fn finish(self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
+        if shape::is_echo(table, json) {
+            let echo = "the reply repeats the schema instead of fitting it";
+            return Fit::OtherShape(explain::whole(echo));
+        }
+        let outcome = match self.outcome(table, json, repairs) {
+            Ok(Outcome::Repaired(edits)) => {
+                // Each edit was judged in its own place. Only the whole shows that they also fit together.
+                if let Some((repaired, fixes)) = edit::apply(json, edits)
+                    && strictly(table, &repaired, repairs.max_depth) == Ok(Outcome::Fits)
+                    && !shape::is_echo(table, &repaired)
+                {
+                    return match unreadable(table, &repaired) {
+                        // Its offset is in text that the caller does not have.
+                        Some(mismatch) => Fit::Nearly(Mismatch {
+                            offset: 0,
+                            ..mismatch
+                        }),
+                        None => Fit::Repaired {
+                            json: repaired,
+                            fixes,
+                        },
+                    };
+                }
+                strictly(table, json, usize::MAX)
+            }
+            outcome => outcome,
+        };
+        match outcome {
+            Ok(Outcome::Fits) => unreadable(table, json).map_or(Fit::Fits, Fit::Nearly),
+            Ok(outcome) => {
+                let mismatch = explain::mismatch(table, json, outcome.faults());
+                if shape::is_other(table, json, repairs.tool) {
+                    return Fit::OtherShape(mismatch);
+                }
+                Fit::Nearly(mismatch)
+            }
+            Err(mismatch) => Fit::Nearly(mismatch),
+        }
+    }
+
+    pub fn memory(&self) -> usize {
+        self.reading.as_ref().map_or(0, Reading::memory)
+    }
+
+    fn read<'a>(
+        &'a mut self,
+        table: &'a Table,
+        text: &'a [u8],
+        repairs: Repairs<'a>,
+        ended: bool,
+    ) -> (&'a mut Reading, Context<'a>) {
+        let reading = self.reading.get_or_insert_with(|| root(table, usize::MAX));
+        self.work.allow_for(text.len());
+        let mut cx = Context {
+            table,
+            text,
+            repairs,
+            work: &mut self.work,
+        };
+        reading.run(ended, &mut cx);
+        (reading, cx)
+    }
+
+    /// Reads the rest of the value. The error is for a value that cannot be checked.
+    fn outcome(
+        mut self,
+        table: &Table,
+        json: &[u8],
+        repairs: Repairs<'_>,
+    ) -> Result<Outcome, Mismatch> {
+        let (reading, cx) = self.read(table, json, repairs, true);
+        if cx.work.is_used_up() {
+            return Err(too_costly());
+        }
+        let outcome = reading.outcome();
+        outcome.ok_or_else(|| explain::whole("the value is not JSON"))
+    }
+}
+
+fn root(table: &Table, max_depth: usize) -> Reading {
+    Reading::new(Want::new(table.root, Role::Member), max_depth)
+}
+
+/// The outcome without repairs.
+fn strictly(table: &Table, json: &[u8], max_depth: usize) -> Result<Outcome, Mismatch> {
+    let walker = Walker {
+        reading: Some(root(table, max_depth)),
+        work: Work::default(),
+    };
+    walker.outcome(table, json, Repairs::default())
+}
+
+fn unreadable(table: &Table, json: &[u8]) -> Option<Mismatch> {
+    let error = table.reader?(json).err()?;
+    Some(explain::unreadable(table, json, &error))
+}
+
+fn too_costly() -> Mismatch {
+    explain::whole("the value takes too much work to check against this schema")
+}
