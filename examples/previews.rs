@@ -21,14 +21,14 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .lines()
         .filter_map(|line| line.strip_prefix("data: ")?.parse::<Value>().ok());
 
-    let (mut healer, mut finish) = (Healer::new(&Policy::default()), Finish::Unknown);
+    // Until a finish reason comes, the stream counts as dropped.
+    let (mut healer, mut finish) = (Healer::new(&Policy::default()), Finish::Dropped);
     for chunk in chunks {
         let choice = &chunk["choices"][0];
         healer.push(choice["delta"]["content"].as_str().unwrap_or_default());
-        finish = choice["finish_reason"]
-            .as_str()
-            .and_then(|reason| reason.parse().ok())
-            .unwrap_or(finish);
+        if let Some(reason) = choice["finish_reason"].as_str() {
+            finish = Finish::from_reason(reason);
+        }
         if let Some(preview) = healer.preview() {
             println!("so far: {}", preview.unverified());
         }

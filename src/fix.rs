@@ -1,7 +1,7 @@
 //! The changes that healing makes, each with a name.
 
 use serde::Serialize;
-use strum::{Display, EnumIter, IntoStaticStr};
+use strum::{Display, IntoStaticStr};
 
 /// One change made to a reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,7 +30,8 @@ impl Fix {
 }
 
 /// The name of a [`Fix`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, IntoStaticStr, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, IntoStaticStr)]
+#[cfg_attr(test, derive(strum::EnumIter))]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -49,6 +50,8 @@ pub enum FixKind {
     Preamble,
     /// A second copy of the value was removed.
     Repeat,
+    /// An empty `{}` before the arguments of a tool call was removed.
+    EmptyObject,
     /// A closer after the end of the value was removed.
     SurplusCloser,
     /// An invisible character outside strings was removed.
@@ -69,12 +72,14 @@ pub enum FixKind {
     Literal,
     /// A raw control character in a string was escaped.
     ControlCharacter,
-    /// An invalid escape was made valid.
+    /// A backslash that starts no escape was escaped or removed, or an escape of Python was respelled.
     Escape,
     /// A quote inside a string was escaped.
     InnerQuote,
     /// `+1`, `.5` or `5.` was respelled.
     Number,
+    /// A Python tuple became an array.
+    Tuple,
     /// A template's doubled braces became single ones.
     DoubledBraces,
     /// The final closers were added.
@@ -95,4 +100,22 @@ pub enum FixKind {
     FinishReason,
     /// **Data was lost**: the reply was cut off, and what it had from this offset on was dropped.
     Salvaged,
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use super::FixKind;
+
+    #[test]
+    fn the_manual_names_every_fix() {
+        let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+        let manual: String = pages
+            .map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap())
+            .collect();
+        for kind in FixKind::iter() {
+            assert!(manual.contains(&format!("`{kind}`")), "{kind}");
+        }
+    }
 }

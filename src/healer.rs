@@ -5,15 +5,17 @@ use std::fmt;
 
 use serde::Deserialize;
 
+use crate::budget::Lease;
 use crate::finish::Finish;
+use crate::fix::Fix;
 use crate::json::into_string;
 use crate::level::Level;
 use crate::limits::Limits;
-use crate::policy::Policy;
+use crate::policy::{Policy, Settings};
 use crate::reason::Reason;
 use crate::rejection::{Fault, Rejection};
 use crate::report::{HookResult, Report, Verdict};
-use crate::text::{Answer, Previewer, Rules, SCAN_STEP, Tracker};
+use crate::text::{Answer, Previewer, Rules, Subject, TextBuffer, judge};
 
 /// Heals a reply with the default [`Policy`], its finish reason unknown.
 ///
@@ -35,7 +37,7 @@ pub fn heal(reply: &str) -> Result<Healed<'_>, Rejection> {
         level: Level::Repair,
         max_depth,
         schema: None,
-        subject: crate::text::Subject::AnyValue,
+        subject: Subject::AnyValue,
         request: &[],
         prefill: 0,
     };
@@ -48,11 +50,27 @@ fn heal_with<'a>(
     limit: usize,
     finish: Finish,
 ) -> Result<Healed<'a>, Rejection> {
-    let answer = match reply.len() > limit {
-        true => Err(too_long(limit).into()),
-        false => crate::text::judge(reply.as_bytes(), rules, finish),
+    let answer = if reply.len() > limit {
+        Err(too_long(limit).into())
+    } else {
+        judge(reply.as_bytes(), rules, finish)
     };
-    Healed::new(reply.into(), answer, finish)
+    let report = Report {
+        finish,
+        bytes_read: reply.len(),
+        ..Report::default()
+    };
+    match answer {
+        Ok(Answer {
+            span,
+            mended,
+            fixes,
+        }) => {
+            let json = mended.map_or_else(|| reply[span].into(), |json| into_string(json).into());
+            Ok(Healed::new(json, fixes, report))
+        }
+        Err(rejection) => Err(rejection.with_report(report)),
+    }
 }
 
 fn too_long(limit: usize) -> Fault {
@@ -61,13 +79,20 @@ fn too_long(limit: usize) -> Fault {
 
 impl Policy {
     /// Heals a reply. `finish` says how it ended: missing closers are added only after [`Finish::Stop`].
+    ///
+    /// After a [prefill](Self::with_prefill), `reply` and the result are both what follows the prefill.
     pub fn heal<'a>(&self, reply: &'a str, finish: Finish) -> Result<Healed<'a>, Rejection> {
-        heal_with(
-            reply,
-            self.settings().answer_rules(),
-            self.settings().limits.held_bytes,
-            self.settings().effective_finish(finish),
-        )
+        let settings = self.settings();
+        let (limit, finish) = (
+            settings.limits.held_bytes,
+            settings.effective_finish(finish),
+        );
+        if settings.prefill.is_empty() || reply.len() > limit {
+            return heal_with(reply, settings.answer_rules(), limit, finish);
+        }
+        let text = [settings.prefill.as_bytes(), reply.as_bytes()].concat();
+        let answer = judge(&text, settings.answer_rules(), finish);
+        Healed::from_bytes(text, settings.prefill.len(), answer, finish)
     }
 
     /// Like [`heal`](Self::heal), and then gives the [repair hook](Self::with_repair) its chance.
@@ -120,20 +145,33 @@ pub struct Healed<'a> {
 
 impl<'a> Healed<'a> {
     #[inline]
-    fn new(
-        text: Cow<'a, str>,
+    fn new(json: Cow<'a, str>, fixes: Vec<Fix>, report: Report) -> Self {
+        let verdict = if fixes.is_empty() {
+            Verdict::Clean
+        } else {
+            Verdict::Healed
+        };
+        Self {
+            json,
+            report: Report {
+                verdict,
+                fixes,
+                ..report
+            },
+        }
+    }
+
+    /// The verdict on `text`, which starts with `prefill` bytes of prefill.
+    fn from_bytes(
+        mut text: Vec<u8>,
+        prefill: usize,
         answer: Result<Answer, Rejection>,
         finish: Finish,
     ) -> Result<Self, Rejection> {
-        let bytes_held = if let Cow::Owned(text) = &text {
-            text.capacity()
-        } else {
-            0
-        };
         let report = Report {
             finish,
-            bytes_read: text.len(),
-            bytes_held,
+            bytes_read: text.len() - prefill,
+            bytes_held: text.capacity(),
             ..Report::default()
         };
         let Answer {
@@ -144,28 +182,12 @@ impl<'a> Healed<'a> {
             Ok(answer) => answer,
             Err(rejection) => return Err(rejection.with_report(report)),
         };
-        let json = match (mended, text) {
-            (Some(json), _) => into_string(json).into(),
-            (None, Cow::Borrowed(text)) => text[span].into(),
-            (None, Cow::Owned(mut text)) => {
-                text.truncate(span.end);
-                text.drain(..span.start);
-                text.into()
-            }
-        };
-        let verdict = if fixes.is_empty() {
-            Verdict::Clean
-        } else {
-            Verdict::Healed
-        };
-        Ok(Self {
-            json,
-            report: Report {
-                verdict,
-                fixes,
-                ..report
-            },
-        })
+        let json = mended.unwrap_or_else(|| {
+            text.truncate(span.end);
+            text.drain(..span.start);
+            text
+        });
+        Ok(Self::new(into_string(json).into(), fixes, report))
     }
 
     /// The JSON text.
@@ -219,11 +241,12 @@ impl fmt::Display for Healed<'_> {
 #[derive(Default)]
 pub struct Healer {
     policy: Policy,
-    text: String,
-    tracker: Tracker,
-    scanned: usize,
+    /// The tool whose arguments the text is.
+    tool: Option<String>,
+    text: TextBuffer,
+    lease: Lease,
     previewer: Option<Box<Previewer>>,
-    limit_passed: Option<Fault>,
+    limit_passed: Option<Rejection>,
 }
 
 /// The value so far, for a user interface. **It is no verdict**: it may be partial, a draft or an example, it is not
@@ -241,12 +264,30 @@ impl<'a> Preview<'a> {
 impl Healer {
     /// A healer for one reply.
     pub fn new(policy: &Policy) -> Self {
-        let policy = policy.clone();
+        Self::start(policy, None, policy.settings().prefill.as_bytes())
+    }
+
+    /// A healer for the arguments of one call of the tool `name`. They must be one object with nothing beside it,
+    /// fit [the tool's schema](Policy::with_tool), and are never given closers.
+    ///
+    /// ```
+    /// use jsonheal::{Finish, Healer, Policy};
+    ///
+    /// let mut healer = Healer::for_tool(&Policy::default(), "get_weather");
+    /// healer.push("{'city': 'Oslo',}");
+    /// assert_eq!(healer.finish(Finish::from_reason("tool_calls"))?.as_str(), r#"{"city": "Oslo"}"#);
+    /// # Ok::<(), jsonheal::Rejection>(())
+    /// ```
+    pub fn for_tool(policy: &Policy, name: &str) -> Self {
+        Self::start(policy, Some(name.into()), b"")
+    }
+
+    fn start(policy: &Policy, tool: Option<String>, prefill: &[u8]) -> Self {
         Self {
-            policy,
-            text: String::new(),
-            tracker: Tracker::default(),
-            scanned: 0,
+            policy: policy.clone(),
+            tool,
+            text: TextBuffer::new(prefill),
+            lease: Lease::new(policy.settings().budget.clone()),
             previewer: None,
             limit_passed: None,
         }
@@ -254,59 +295,81 @@ impl Healer {
 
     /// Adds the next piece of the reply.
     pub fn push(&mut self, delta: &str) {
-        let limit = self.policy.settings().limits.held_bytes;
-        if self.text.len() + delta.len() > limit {
-            self.limit_passed = Some(too_long(limit));
+        if self.has_failed() {
+            return;
         }
-        if self.limit_passed.is_none() {
-            self.text.push_str(delta);
-            if self.text.len() - self.scanned >= SCAN_STEP {
-                self.scan();
-            }
+        let settings = self.policy.settings();
+        let limit = settings.limits.held_bytes;
+        let prefill = if self.tool.is_some() {
+            0
+        } else {
+            settings.prefill.len()
+        };
+        if self.text.bytes.len() - prefill + delta.len() > limit {
+            self.limit_passed = Some(
+                self.text
+                    .reject(too_long(limit), rules(settings, &self.tool)),
+            );
+            return;
+        }
+        self.text.bytes.extend_from_slice(delta.as_bytes());
+        if self.text.is_due() {
+            self.inspect();
         }
     }
 
-    fn scan(&mut self) {
-        self.scanned = self.text.len();
-        let outcome = self
-            .tracker
-            .advance(self.text.as_bytes(), self.policy.settings().answer_rules());
-        self.limit_passed = self.limit_passed.or(outcome.err());
+    fn inspect(&mut self) {
+        let settings = self.policy.settings();
+        let rules = rules(settings, &self.tool);
+        self.limit_passed = self.text.inspect(rules, &settings.limits).err();
+        if self.limit_passed.is_none() && !self.lease.resize(self.text.memory()) {
+            let read = self.text.bytes.len() - rules.prefill;
+            let fault = Reason::BudgetExhausted.at(read, "the shared `Budget` is used up");
+            self.limit_passed = Some(self.text.reject(fault, rules));
+        }
     }
 
     /// Whether a limit has been passed. Further text is then ignored, so the caller may as well stop reading.
     pub fn has_failed(&self) -> bool {
-        self.limit_passed.is_some()
+        self.limit_passed.is_some() || self.text.is_looping(&self.policy.settings().limits)
     }
 
     /// The latest object or array so far, closed; `None` before one has begun. Its cost depends on the text pushed
     /// since the last preview, not on all the text.
     pub fn preview(&mut self) -> Option<Preview<'_>> {
+        if !self.has_failed() {
+            self.inspect();
+        }
         if self.has_failed() {
             return None;
         }
-        self.scan();
-        let rules = self.policy.settings().answer_rules();
-        let start = self.tracker.glance(self.text.as_bytes(), rules).value?;
+        let rules = rules(self.policy.settings(), &self.tool);
+        let start = self.text.latest_value(rules)?;
         self.previewer.take_if(|previewer| previewer.start != start);
         let previewer = self
             .previewer
             .get_or_insert_with(|| Box::new(Previewer::new(start, rules.max_depth)));
-        previewer.update(&self.text).map(Preview)
+        previewer.update(&self.text.bytes).map(Preview)
     }
 
-    /// Gives the verdict, which is the one that [`Policy::heal`] gives for the whole text.
+    /// Gives the verdict, which is the one that [`Policy::heal`] gives for the whole text, with two exceptions.
+    ///
+    /// [`Finish::Unknown`] counts as [`Finish::Unstated`], since a stream without a finish reason may have broken off.
+    /// A reply that passed [`Limits::whitespace_run`] counts as cut off, whatever `finish` says.
     pub fn finish(mut self, finish: Finish) -> Result<Healed<'static>, Rejection> {
-        let finish = self.policy.settings().effective_finish(finish);
-        let answer = match self.limit_passed {
-            Some(fault) => Err(Rejection::from(fault).with_raw(self.text.as_bytes())),
-            None => self.tracker.finish(
-                self.text.as_bytes(),
-                self.policy.settings().answer_rules(),
-                finish,
-            ),
+        let settings = self.policy.settings();
+        let rules = rules(settings, &self.tool);
+        let finish = match finish {
+            Finish::Filtered | Finish::Failed | Finish::Error => finish,
+            _ if self.text.is_looping(&settings.limits) => Finish::Length,
+            Finish::Unknown => Finish::Unstated,
+            _ => settings.effective_finish(finish),
         };
-        Healed::new(self.text.into(), answer, finish)
+        let answer = match self.limit_passed {
+            Some(rejection) => Err(rejection),
+            None => self.text.judge(rules, finish),
+        };
+        Healed::from_bytes(self.text.bytes, rules.prefill, answer, finish)
     }
 
     /// Like [`finish`](Self::finish), and then gives the [repair hook](Policy::with_repair) its chance.
@@ -315,10 +378,17 @@ impl Healer {
     }
 }
 
+fn rules<'a>(settings: &'a Settings, tool: &'a Option<String>) -> Rules<'a> {
+    match tool {
+        Some(name) => settings.argument_rules(name),
+        None => settings.answer_rules(),
+    }
+}
+
 impl fmt::Debug for Healer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Healer")
-            .field("bytes", &self.text.len())
+            .field("bytes", &self.text.bytes.len())
             .finish_non_exhaustive()
     }
 }

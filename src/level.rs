@@ -1,5 +1,7 @@
 //! How much may be done to a reply.
 
+use std::str::FromStr;
+
 /// How much may be done to a reply.
 #[derive(
     Clone,
@@ -9,10 +11,10 @@
     PartialEq,
     Eq,
     strum::Display,
-    strum::EnumString,
+    strum::IntoStaticStr,
     strum::VariantNames,
 )]
-#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Level {
     /// Strip what is around the value, and change no byte of it.
@@ -24,3 +26,28 @@ pub enum Level {
     /// [`FixKind::Salvaged`](crate::FixKind::Salvaged).
     Salvage,
 }
+
+impl Level {
+    /// Every level, from the one that does least.
+    pub const ALL: &[Self] = &[Self::Extract, Self::Repair, Self::Salvage];
+}
+
+/// Reads a level's name, in any letter case.
+impl FromStr for Level {
+    type Err = ParseLevelError;
+
+    fn from_str(name: &str) -> Result<Self, ParseLevelError> {
+        let is_named = |level: &Self| name.eq_ignore_ascii_case(level.into());
+        Self::ALL
+            .iter()
+            .copied()
+            .find(is_named)
+            .ok_or(ParseLevelError)
+    }
+}
+
+/// The text is not the name of a [`Level`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a level is `extract`, `repair` or `salvage`")]
+#[non_exhaustive]
+pub struct ParseLevelError;

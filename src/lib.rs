@@ -74,7 +74,7 @@ pub use finish::Finish;
 pub use fix::{Fix, FixKind};
 pub use healer::{Healed, Healer, Preview, heal};
 pub use hook::RepairStrategy;
-pub use level::Level;
+pub use level::{Level, ParseLevelError};
 pub use limits::{Deadlines, Limits};
 pub use mismatch::Mismatch;
 pub use policy::{Expect, Policy};

@@ -1,10 +1,12 @@
 //! Strict JSON as bytes: what every layer needs, knowing nothing of models or providers.
 
+mod latex;
 mod scan;
 mod simd;
 mod token;
 mod tree;
 
+pub(crate) use latex::{Command, command_at};
 pub(crate) use scan::{Scan, Scanner};
 pub(crate) use simd::{find_any, find_in_string, find_unplain, skip_indent};
 pub(crate) use token::{

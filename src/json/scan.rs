@@ -2,14 +2,17 @@
 //!
 //! It reads a stripe of text at a time as sets of positions, and checks the grammar by arithmetic on them, visiting
 //! only brackets, literals and the rarer escapes. It can stop between stripes and go on when more text has come.
+//!
+//! Whatever takes vectors is `inline(always)`: only then is it compiled for the instruction set that `dispatch!` picks.
 
 use fearless_simd::{Level, Simd, dispatch};
 
+use super::latex::{LONGEST_COMMAND, command_at};
 use super::simd::{Bits, Classes, Marks, STRIPE, Stripe};
 use super::token::{escape_end, is_space, unicode_escape_end};
 
-/// Room after a stripe for the longest token that is visited: a pair of surrogate escapes.
-const LOOK_AHEAD: usize = 12;
+/// Room after a stripe for the longest token that is visited: a LaTeX command.
+const LOOK_AHEAD: usize = LONGEST_COMMAND;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Scan {
@@ -24,8 +27,10 @@ pub(crate) enum Scan {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scanner {
-    /// They are the commonest fault, and noting them here costs nothing and spares the mender a pass.
+    /// The offsets of trailing commas. They are the commonest fault, and noting them spares the mender a pass.
     pub trailing_commas: Vec<usize>,
+    /// Whether an escape, such as the `\f` of `\frac`, may be the start of a LaTeX command.
+    pub may_have_latex: bool,
     outcome: Scan,
     at: usize,
     carry: Carry,
@@ -38,7 +43,7 @@ pub(crate) struct Scanner {
     escape_end: usize,
 }
 
-/// What each operation hands from one stripe to the next.
+/// The state at the end of a stripe, with which each operation on the next stripe starts.
 #[derive(Clone, Copy, Debug, Default)]
 struct Carry {
     backslash: bool,
@@ -64,7 +69,7 @@ impl Scanner {
     /// A scanner for the value whose opening bracket is at `start`.
     #[inline]
     pub fn new(text: &[u8], start: usize) -> Self {
-        // A Python dict or a bare key shows at once, and is not worth a stripe.
+        // A single quote or a bare key right after the brace is invalid, and cheaper to see here.
         let outcome = if matches!(text[start..], [b'{', b'#'..=b'z', ..]) {
             Scan::Invalid
         } else {
@@ -114,7 +119,8 @@ impl Scanner {
 
         let outside = !(in_string | quote);
         let (open, close) = (class.open & outside, class.close & outside);
-        // Stopping here, where the value cannot have closed yet, gets a short reply to the mender a tenth sooner.
+        // A raw control character before any closer is certainly inside the value. Returning now skips the rest
+        // of the work, which is a tenth of the time that a short reply takes to heal.
         let raw_controls = class.control & in_string;
         if raw_controls
             .positions()
@@ -129,13 +135,22 @@ impl Scanner {
         let mut errors = raw_controls | carry.numbers(simd, &stripe, &class, scalar, scalar_start);
         let (kind_changes, stop) = self.brackets(text, (open | close).positions(), max_depth);
         let rare_escapes = escaped & !(class.quote | class.backslash | class.letter_n);
+        // `\n` is too common to visit each, so those before a space or another escape are left out.
+        let line_breaks = escaped & class.letter_n;
+        if !line_breaks.is_empty() {
+            let no_letter =
+                !class.solid | class.backslash | class.quote | class.minus | class.digit;
+            for at in (line_breaks & !no_letter.previous_byte()).positions() {
+                self.may_have_latex |= starts_command(text, at);
+            }
+        }
         let words = scalar_start & !(class.digit | class.minus);
         let bad_tokens = [
             self.bad_escape(whole_text, rare_escapes.positions()),
             bad_literal(text, words.positions()),
         ];
 
-        // Each token is judged by the one before it.
+        // The grammar: each kind of token allows only certain kinds to come next.
         let carry = &mut self.carry;
         let in_object = Bits::new(simd, &kind_changes).parity(&mut carry.in_object);
         let string = quote & in_string;
@@ -153,7 +168,7 @@ impl Scanner {
             | (after_key ^ colon)
             | (after_value & !(comma | close));
 
-        // What follows the bracket at which it stopped is not the value's.
+        // Errors past the bracket at which the scan stopped are outside the value.
         let (last, outcome) = stop.unwrap_or((STRIPE, Scan::Unfinished));
         let is_inside = |error: Option<usize>| error.is_some_and(|at| at <= last);
         if is_inside(errors.positions().next()) || bad_tokens.into_iter().any(is_inside) {
@@ -184,7 +199,7 @@ impl Scanner {
         let (mut kinds, mut depth, mut changes) = (self.kinds, self.depth, Marks::default());
         let shallow = max_depth.min(63);
         for at in brackets {
-            // These two bits tell `[`, `]`, `{` and `}` apart.
+            // In ASCII, bit 1 is set in `[` and `{`, and bit 5 in `{` and `}`. Branches here would be mispredicted.
             let (opens, object, before) = (text[at] & 2 != 0, u64::from(text[at] >> 5 & 1), kinds);
             kinds = std::hint::select_unpredictable(opens, before << 1 | object, before >> 1);
             depth = (depth + 2 * usize::from(opens)).wrapping_sub(1);
@@ -221,6 +236,7 @@ impl Scanner {
                 };
                 let Some(end) = end else { return Some(letter) };
                 self.escape_end = end;
+                self.may_have_latex |= starts_command(text, at + 1);
             }
         }
         None
@@ -277,6 +293,12 @@ impl Carry {
         }
         errors | (needs_digit.next_byte(&mut self.needs_digit) & !digit)
     }
+}
+
+/// Whether the escape whose letter is at `at` starts a LaTeX command.
+#[inline]
+fn starts_command(text: &[u8], at: usize) -> bool {
+    text.get(at + 1).is_some_and(u8::is_ascii_lowercase) && command_at(&text[at..]).is_some()
 }
 
 /// The first of the words at `starts` that is not `true`, `false` or `null`.
@@ -374,12 +396,23 @@ mod tests {
                     None
                 };
                 let mut spaced = text.clone();
-                scanner
-                    .trailing_commas
-                    .iter()
-                    .for_each(|&comma| spaced[comma] = b' ');
+                for &comma in &scanner.trailing_commas {
+                    spaced[comma] = b' ';
+                }
                 assert!(scanner.trailing_commas.is_empty() || reference(&text).is_none());
                 assert_eq!(end, reference(&spaced), "{level:?} {}", text.escape_ascii());
+            }
+        }
+    }
+
+    #[test]
+    fn a_latex_command_is_noticed_at_any_offset() {
+        for indent in 0..STRIPE + 8 {
+            for (string, expected) in [(r"\neq", true), (r"\frac", true), (r"\\nu\nup\tx", false)] {
+                let text = format!("[{}\"{string}\"]", " ".repeat(indent));
+                let mut scanner = Scanner::new(text.as_bytes(), 0);
+                scanner.advance(text.as_bytes(), true, 1);
+                assert_eq!(scanner.may_have_latex, expected, "{indent} {string}");
             }
         }
     }

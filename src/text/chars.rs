@@ -17,6 +17,11 @@ pub(super) fn is_blank(character: char) -> bool {
         || matches!(character, '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
+/// Whether it belongs to a script that puts no space between words: Thai, Chinese, Japanese, and their punctuation.
+pub(super) fn is_unspaced_script(character: char) -> bool {
+    matches!(character, '\u{e00}'..='\u{eff}' | '\u{3000}'..='\u{9fff}' | '\u{ff00}'..='\u{ffef}')
+}
+
 #[inline]
 pub(super) fn skip_blank(text: &[u8], mut at: usize) -> usize {
     loop {
@@ -74,7 +79,13 @@ pub(super) fn starts_with_ignoring_case(text: &[u8], prefix: &str) -> bool {
 }
 
 /// `text` up to `length` bytes past `at`. Every look ahead is cut to a window, which keeps time linear.
-#[inline(always)]
+#[inline]
 pub(super) fn window(text: &[u8], at: usize, length: usize) -> &[u8] {
     &text[..text.len().min(at + length)]
+}
+
+/// `text` without white space, quotes and backslashes, to find one value in another whatever their layout.
+pub(super) fn squeeze(text: &[u8]) -> Vec<u8> {
+    let is_kept = |byte: &u8| !byte.is_ascii_whitespace() && !b"\"'\\".contains(byte);
+    text.iter().copied().filter(is_kept).collect()
 }

@@ -5,10 +5,12 @@
 
 use super::mend::{Mender, Stop};
 
-/// How far behind the end the mender is kept, so that what it has read was read with enough to look ahead at.
+/// How far behind the end the mender is kept, so that its rules can look ahead.
 const LAG: usize = 48;
 /// A token that has not ended within this many bytes is tried again only when it has grown by a quarter.
-const PATIENCE: usize = 1024;
+const LONG_TOKEN: usize = 1024;
+/// What the mender read is kept only if this much text follows it.
+const SETTLED: usize = 8;
 
 pub(crate) struct Previewer {
     pub start: usize,
@@ -32,25 +34,25 @@ impl Previewer {
         }
     }
 
-    pub fn update(&mut self, text: &str) -> Option<&str> {
+    pub fn update(&mut self, text: &[u8]) -> Option<&str> {
         if text.len() >= self.retry_at {
             self.catch_up(text);
-            self.show(text.as_bytes());
+            self.show(text);
         }
         (!self.shown.is_empty()).then_some(&self.shown)
     }
 
-    fn catch_up(&mut self, text: &str) {
+    fn catch_up(&mut self, text: &[u8]) {
+        let is_continuation_byte = |at: usize| matches!(text.get(at), Some(0x80..0xc0));
         let until = (0..=text.len().saturating_sub(LAG))
-            .rfind(|&at| text.is_char_boundary(at))
+            .rfind(|&at| !is_continuation_byte(at))
             .unwrap_or(0);
-        let text = text.as_bytes();
         if until <= self.mender.position() {
             return;
         }
         let saved = self.mender.save(text);
         let outcome = self.mender.run(text, until);
-        let is_settled = self.mender.position() + 8 < text.len();
+        let is_settled = self.mender.position() + SETTLED < text.len();
         match outcome {
             Ok(Stop::Paused) if is_settled => return,
             Ok(Stop::Complete) if is_settled => self.retry_at = usize::MAX,
@@ -58,7 +60,7 @@ impl Previewer {
         }
         self.mender.restore(saved);
         let behind = text.len() - self.mender.position();
-        if behind > PATIENCE {
+        if behind > LONG_TOKEN {
             self.retry_at = self.retry_at.max(text.len() + behind / 4);
         }
     }

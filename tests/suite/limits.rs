@@ -272,7 +272,7 @@ fn the_prose_budget_spares_reasoning_and_values() {
     let long = "word ".repeat(500);
     for text in [
         format!("<think>{long}</think>[1, 2]"),
-        format!("So: [\"{long}\"] {long}"),
+        format!("So:\n[\"{long}\"]\n{long}"),
     ] {
         assert_eq!(
             run(
@@ -284,7 +284,7 @@ fn the_prose_budget_spares_reasoning_and_values() {
             None
         );
     }
-    let call = Reply::calls(&[&format!("{long}: {{\"a\": 1}}")]).stream(CHAT);
+    let call = Reply::calls(&[&format!("{}{{\"a\": 1}}", " ".repeat(2500))]).stream(CHAT);
     assert_eq!(
         run(CHAT, &Policy::default().with_limits(limits), [call]).reason(),
         None
@@ -298,7 +298,7 @@ fn the_hold_is_a_small_part_of_the_wire_in_each_dialect() {
         let calls = if dialect == jsonheal::Dialect::Gemini {
             Reply::text(&json)
         } else {
-            Reply::calls(&[&json])
+            Reply::calls(&[&format!("{{\"a\":{json}}}")])
         };
         for reply in [
             Reply::text(&json),

@@ -18,3 +18,4 @@ mod schema;
 mod serve;
 mod stream;
 mod text;
+mod traps;

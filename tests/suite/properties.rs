@@ -16,12 +16,21 @@ fn for_seeds(rounds: u64, mut property: impl FnMut(&mut Dice)) {
 fn damage_heals_to_the_value_or_is_rejected() {
     let (mut healed, mut all) = (0, 0);
     for_seeds(20_000, |dice| {
-        (healed, all) = (
-            healed + usize::from(properties::damage_heals_to_the_value(dice)),
-            all + 1,
-        )
+        healed += usize::from(properties::damage_heals_to_the_value(dice));
+        all += 1;
     });
     assert!(healed * 10 > all * 8, "only {healed} of {all} healed");
+}
+
+#[test]
+fn unescaped_strings_heal_to_the_value_or_are_rejected() {
+    let (mut healed, mut all) = (0, 0);
+    for_seeds(20_000, |dice| {
+        healed += usize::from(properties::unescaped_strings_heal_to_the_value(dice));
+        all += 1;
+    });
+    // Most of these have two readings. This only keeps the property from holding by refusing them all.
+    assert!(healed * 10 > all, "only {healed} of {all} healed");
 }
 
 #[test]

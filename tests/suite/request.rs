@@ -143,7 +143,7 @@ fn an_openapi_schema_is_converted() {
         with_schema(json!({"type": "ARRAY", "items": items, "minItems": "2"}));
     let policy = policy(dialect, &request).unwrap().unwrap();
     let fits = |text| policy.heal(text, Finish::Stop).is_ok();
-    assert!(fits("[1, null]") && !fits("[1]") && !fits("[1, 3]") && !fits("[1, \"2\"]"));
+    assert!(fits("[1, null]") && !fits("[1]") && !fits("[1, 3]") && !fits("[1, \"two\"]"));
 }
 
 #[cfg(not(feature = "schema"))]

@@ -86,7 +86,7 @@ pub struct DialectArg {
 
 fn named<T>() -> impl TypedValueParser<Value = T>
 where
-    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+    T: VariantNames + FromStr<Err: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
 }

@@ -13,7 +13,7 @@ pub(in crate::json) const STRIPE: usize = 512;
 #[derive(Clone, Copy)]
 pub(in crate::json) struct Bits<S: Simd>(u64x8<S>);
 
-/// The same set in memory, where single positions are cheap.
+/// A set of positions as plain words, in which one bit can be set without a vector operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(in crate::json) struct Marks(pub [u64; 8]);
 
@@ -72,6 +72,12 @@ impl<S: Simd> Bits<S> {
         Self(self.0 << 1 | words_before >> 63)
     }
 
+    /// The byte before each. The last byte of the stripe is never among them.
+    #[inline(always)]
+    pub fn previous_byte(self) -> Self {
+        Self(self.0 >> 1 | self.0.shift_elements_left::<1>(0) << 63)
+    }
+
     /// The bytes up to and including which there is an odd number of these.
     #[inline(always)]
     pub fn parity(self, carry: &mut bool) -> Self {
@@ -79,25 +85,23 @@ impl<S: Simd> Bits<S> {
         for shift in [1, 2, 4, 8, 16, 32] {
             words ^= words << shift;
         }
-        let tops = Self(words).top_bits() << 1 | u64::from(*carry);
-        Self(
-            words
-                ^ self.pass_on(
-                    [1, 2, 4, 8]
-                        .iter()
-                        .fold(tops, |tops, shift| tops ^ tops << shift),
-                    carry,
-                ),
-        )
+        // Each word now has its own parity. It is inverted if the words before it have an odd number in all.
+        let mut tops = Self(words).top_bits() << 1 | u64::from(*carry);
+        for shift in [1, 2, 4, 8] {
+            tops ^= tops << shift;
+        }
+        Self(words ^ self.pass_on(tops, carry))
     }
 
-    /// The first byte after each of these that is not in `run`. The carry of an addition does the walking.
+    /// The first byte after each of these that is not in `run`.
+    ///
+    /// Adding a one to a run of ones clears the run and sets the bit just past it, so one addition finds them all.
     #[inline(always)]
     pub fn next_outside(self, run: Self, carry: &mut bool) -> Self {
         self.add(self | run, carry) & !run
     }
 
-    /// Those of its runs that begin at one of `starts`.
+    /// Those of its runs that begin at one of `starts`: the ones that adding `starts` clears.
     #[inline(always)]
     pub fn runs_from(self, starts: Self, carry: &mut bool) -> Self {
         self & !self.add(starts, carry)
@@ -127,6 +131,8 @@ impl<S: Simd> Bits<S> {
         )
     }
 
+    /// Adds two 512-bit numbers. A word receives a carry if the one before it overflowed, or is all ones and itself
+    /// receives one; adding the two masks as numbers works that out for all eight words.
     #[inline(always)]
     fn add(self, other: Self, carry: &mut bool) -> Self {
         let sum = self.0 + other.0;
@@ -137,7 +143,7 @@ impl<S: Simd> Bits<S> {
         Self(sum - self.pass_on(((overflowed << 1 | u64::from(*carry)) + full) ^ full, carry))
     }
 
-    /// Takes a bit for each word and a ninth for the next stripe. Each word that has its bit becomes all ones, or -1.
+    /// Spreads carries: word `n` of the result is all ones (-1) if bit `n` of `bits` is set. Bit 8 goes to `carry`.
     #[inline(always)]
     fn pass_on(self, bits: u64, carry: &mut bool) -> u64x8<S> {
         *carry = bits >> 8 & 1 == 1;

@@ -55,7 +55,7 @@ impl<'a> Stripe<'a> {
             zero,
             minus,
             dot,
-        ] = self.sort(
+        ] = self.classify(
             simd,
             #[inline(always)]
             |bytes| {
@@ -100,7 +100,7 @@ impl<'a> Stripe<'a> {
     /// The bytes that only exponents have: `e` or `E`, and `+`.
     #[inline(always)]
     pub fn exponent_classes<S: Simd>(&self, simd: S) -> [Bits<S>; 2] {
-        self.sort(
+        self.classify(
             simd,
             #[inline(always)]
             |bytes| {
@@ -113,7 +113,7 @@ impl<'a> Stripe<'a> {
     }
 
     #[inline(always)]
-    fn sort<S: Simd, const N: usize>(
+    fn classify<S: Simd, const N: usize>(
         &self,
         simd: S,
         test: impl Fn(u8x64<S>) -> [u64; N],

@@ -1,4 +1,6 @@
 //! All the vector code, written once for every instruction set. Nothing else knows about lanes.
+//!
+//! Functions on vectors are `inline(always)`, since only inlined code is compiled for the dispatched instruction set.
 
 mod bits;
 mod classes;

@@ -8,7 +8,7 @@ use super::{Cursor, Mender, Next};
 use crate::fix::FixKind;
 use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::text::Answer;
+use crate::text::answer::Answer;
 use crate::text::chars::window;
 use crate::text::gap::Gap;
 
@@ -39,18 +39,22 @@ impl Mender {
                     .patch
                     .last_fix()
                     .is_some_and(|fix| fix.offset > string.start && fix.kind != FixKind::Escape));
-        if could_close_earlier || could_be_swallowed || could_go_on(text, *at) {
+        let in_tuple = container.is_tuple() || outer.iter().any(|parent| parent.is_tuple());
+        if in_tuple || could_close_earlier || could_be_swallowed || could_go_on(text, *at) {
             return Err(
                 Reason::Malformed.at(*at, "a missing closer could go in more than one place")
             );
         }
-        self.cursor.backslashes.settle()
+        self.cursor.backslashes.check()
     }
 
-    /// The value closed after its last whole member, if it has one.
+    /// The value closed after its last whole member, if it has one. Salvage keeps no half of an array's element.
     pub fn into_closed(mut self, text: &[u8], kind: FixKind) -> Option<Answer> {
-        let whole = self.cursor.whole?;
-        self.cursor.backslashes.settle().ok()?;
+        let whole = match kind {
+            FixKind::Salvaged => self.cursor.salvageable?,
+            _ => self.cursor.whole?,
+        };
+        self.cursor.backslashes.check().ok()?;
         let closers: Vec<u8> = self.closers(whole.depth).collect();
         self.patch.cut(text, whole.at, whole.written);
         self.patch.fix(kind, text, whole.at..whole.at, &closers);
@@ -65,7 +69,9 @@ impl Mender {
                 .get(level)
                 .unwrap_or(&self.cursor.container)
         };
-        (1..=depth).rev().map(move |level| open(level).closer)
+        (1..=depth)
+            .rev()
+            .map(move |level| open(level).json_closer())
     }
 
     /// The longest start of the output that can be closed, and the bytes that close it.

@@ -1,120 +1,127 @@
-//! Comments and invisible characters are dropped, unless a comment stands for data.
+//! Invisible characters are dropped. So is a comment that trails a member on its line, where nothing can be missing.
 
 use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::patch::Patch;
 use super::quotes::{Quote, is_apostrophe};
+use super::{Container, Mender, cut_off};
 use crate::fix::FixKind;
 use crate::json::skip_space;
 use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::text::chars::{char_at, punctuation, skip_blank};
+use crate::text::chars::{char_at, char_before, is_blank, punctuation, skip_blank};
 use crate::text::gap::{Gap, comment_end};
+use crate::text::vocabulary::{OMISSIONS, mentions};
 
-/// What a comment says when it stands for members that were left out.
-const OMISSIONS: &[&str] = &[
-    "etc",
-    "and so on",
-    "more",
-    "omitted",
-    "remaining",
-    "rest of",
-    "the rest",
-    "truncated",
-    "unchanged",
-    "continue",
-    "continues",
-    "continued",
-    "others",
-    "as needed",
-    "brevity",
-];
-
-#[cold]
-pub(super) fn remove(text: &[u8], gap: Gap, patch: &mut Patch) -> Result<(), Fault> {
-    let mut at = skip_space(text, gap.start);
-    let mut on_own_line = false;
-    let mut passed = gap.start;
-    while at < gap.end {
-        on_own_line |= text[passed..at].find_byteset(b"\r\n").is_some();
-        passed = match comment_end(text, at) {
-            Some(end) => {
-                check(text, gap, at..end, on_own_line)?;
-                patch.fix(FixKind::Comment, text, at..end, b"");
-                end
+impl Mender {
+    #[cold]
+    pub(super) fn remove_comments(&mut self, text: &[u8], gap: Gap) -> Result<(), Fault> {
+        let mut at = skip_space(text, gap.start);
+        while at < gap.end {
+            let (kind, end) = match comment_end(text, at) {
+                Some(end) => (FixKind::Comment, end),
+                None => (
+                    FixKind::Invisible,
+                    at + char_at(text, at).map_or(1, char::len_utf8),
+                ),
+            };
+            if kind == FixKind::Comment {
+                check(text, gap, at..end, self.cursor.container)?;
+                self.cursor.container.has_comment = true;
             }
-            None => {
-                let end = at + char_at(text, at).map_or(1, char::len_utf8);
-                patch.fix(FixKind::Invisible, text, at..end, b"");
-                end
-            }
-        };
-        at = skip_space(text, passed);
+            self.patch.fix(kind, text, at..end, b"");
+            at = skip_space(text, end);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
-fn check(text: &[u8], gap: Gap, comment: Range<usize>, on_own_line: bool) -> Result<(), Fault> {
+fn check(text: &[u8], gap: Gap, comment: Range<usize>, container: Container) -> Result<(), Fault> {
     if gap.end == text.len() {
-        return Err(super::cut_off(comment.start));
+        return Err(cut_off(comment.start));
     }
-    let body = text[comment.clone()]
-        .trim_with(|character| "/*#".contains(character) || character.is_whitespace());
-    let before = text[gap.start - 1];
-    let before_closer = matches!(punctuation(text, gap.end).0, b'}' | b']');
-    let ends_line = text[comment.end..skip_blank(text, comment.end)]
-        .find_byteset(b"\r\n")
-        .is_some();
-
-    let in_place_of_member = before_closer
-        && (on_own_line || matches!(before, b'{' | b'[') || (before == b',' && !ends_line));
-    let has_ellipsis =
-        body.contains_str("...") || body.contains_str("…") || body.contains_str(". . .");
-    if has_ellipsis
-        || in_place_of_member
-        || ((on_own_line || before_closer) && names_omission(body))
-    {
-        return Err(
-            Reason::Placeholder.at(comment.start, "a comment stands for data that is missing")
-        );
+    if !trails_a_member(text, gap, &comment, container) || names_omission(&text[comment.clone()]) {
+        return Err(Reason::Placeholder.at(
+            comment.start,
+            "a comment may stand for data that is missing",
+        ));
     }
-
-    let is_operand = before.is_ascii_digit()
-        && !body.is_empty()
-        && body.iter().all(|byte| b"0123456789., ".contains(byte));
-    let holds_member = !on_own_line && body.contains_str("\":");
-    let is_quote = |&at: &usize| text[at] == before && !is_apostrophe(text, at, 1, Quote::Single);
-    let quotes = match before {
-        b'"' => body.iter().filter(|&&byte| byte == before).count(),
-        b'\'' => comment.clone().filter(is_quote).count(),
-        _ => 0,
-    };
-    let ends_string = quotes % 2 == 1;
-    if is_operand || holds_member || ends_string {
+    if may_hold_data(text, text[gap.start - 1], comment.clone()) {
         return Err(Reason::Malformed.at(comment.start, "a comment may have swallowed data"));
     }
     Ok(())
 }
 
-fn names_omission(comment: &[u8]) -> bool {
-    let spaced = comment.iter().map(|byte| {
-        if byte.is_ascii_alphabetic() {
-            byte.to_ascii_lowercase()
-        } else {
-            b' '
+/// Whether the layout alone shows that the comment is a remark on the member before it.
+fn trails_a_member(text: &[u8], gap: Gap, comment: &Range<usize>, container: Container) -> bool {
+    let is_first_in_gap = skip_blank(text, gap.start) == comment.start;
+    if !is_first_in_gap || has_line_break(&text[gap.start..comment.start]) {
+        return false;
+    }
+    let next = punctuation(text, gap.end).0;
+    match char_before(text, gap.start).unwrap_or_default() {
+        '{' | '[' | '(' | ':' | '｛' | '［' | '：' => false,
+        // `1, 2, /* … */ 9` is how a list is shortened, so the member must have the line to itself.
+        ',' | '，' => {
+            let indent = text[..container.member_start].trim_end_with(is_blank).len();
+            let starts_line =
+                !container.several_members || has_line_break(&text[indent..container.member_start]);
+            starts_line && next != container.closer && has_line_break(&text[comment.end..gap.end])
         }
-    });
-    let words: Vec<u8> = spaced.chain([b' ']).collect();
-    let mut starts =
-        (0..words.len()).filter(|&at| words[at] != b' ' && (at == 0 || words[at - 1] == b' '));
-    starts.any(|at| {
-        OMISSIONS.iter().any(|phrase| {
-            matches!(
-                words[at..].strip_prefix(phrase.as_bytes()),
-                Some([b' ', ..])
-            )
-        })
-    })
+        _ => next != container.closer || container.is_object() || container.has_comment,
+    }
+}
+
+fn has_line_break(text: &[u8]) -> bool {
+    text.find_byteset(b"\r\n").is_some()
+}
+
+/// Whether a comment says that something was left out.
+pub(in crate::text) fn names_omission(comment: &[u8]) -> bool {
+    ["...", "…", ". . .", "省略"]
+        .iter()
+        .any(|sign| comment.contains_str(sign))
+        || mentions(comment, OMISSIONS)
+}
+
+/// Whether the comment may be Python's `7 // 2`, or have taken a member or the end of a string with it.
+fn may_hold_data(text: &[u8], before: u8, comment: Range<usize>) -> bool {
+    let body = text[comment.clone()]
+        .trim_with(|character| "/*#".contains(character) || character.is_whitespace());
+    let is_operand = before.is_ascii_digit()
+        && !body.is_empty()
+        && body.iter().all(|byte| b"0123456789., ".contains(byte));
+    let is_quote = |&at: &usize| text[at] == before && !is_apostrophe(text, at, 1, Quote::Single);
+    let quotes = match before {
+        b'"' => body.iter().filter(|&&byte| byte == before).count(),
+        b'\'' => comment.filter(is_quote).count(),
+        _ => 0,
+    };
+    is_operand || body.contains_str("\":") || quotes % 2 == 1
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::text::mend::container;
+
+    #[test]
+    fn only_layout_lets_a_comment_go() {
+        for (text, is_dropped) in [
+            ("{\"a\": 1, // x\n\"b\": 2 // x\n}", true),
+            ("[\n1, // x\n2 // x\n]", true),
+            ("[\n1,\n2 // x\n]", false),
+            ("[\n1, // x\n]", false),
+            ("[1, 2, // x\n9]", false),
+            ("[1, /* x */ 9]", false),
+            ("{\n// x\n\"a\": 1}", false),
+            ("[ // x\n]", false),
+        ] {
+            assert_eq!(
+                container(text.as_bytes(), 0, 9).is_ok(),
+                is_dropped,
+                "{text}"
+            );
+        }
+    }
 }

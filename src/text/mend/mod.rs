@@ -2,10 +2,15 @@
 //!
 //! This file has the structure: members, separators and brackets. Each kind of token has its rules in a file of its
 //! own. A rule either has one reading for what it sees, or returns a fault.
+//!
+//! The steps that run for every token are `inline(always)`, so that the cursor stays in registers.
 
+mod backslashes;
 mod closers;
 mod comments;
-mod escapes;
+mod encoded;
+mod latex;
+mod number;
 mod patch;
 mod quotes;
 mod strings;
@@ -13,15 +18,20 @@ mod words;
 
 use std::ops::Range;
 
-use patch::Patch;
+pub(super) use comments::names_omission;
+pub(super) use encoded::{decode_bare, decode_string, is_escaped_json};
+use patch::{Anchor, Patch};
 pub(super) use quotes::{Quote, key_follows};
 use smallvec::SmallVec;
 use strings::OpenString;
 
-use super::Answer;
+use super::answer::Answer;
 use super::chars::{punctuation, starts_with_fence};
 use super::gap::Gap;
+use super::literal;
+use super::markup::starts_like_end_tag;
 use crate::fix::FixKind;
+use crate::json::{Scan, Scanner};
 use crate::reason::Reason;
 use crate::rejection::Fault;
 
@@ -49,9 +59,12 @@ pub(super) struct Cursor {
     container: Container,
     /// The containers around the current one, under a stand-in for the root's parent.
     outer: SmallVec<[Container; 8]>,
-    whole: Option<Whole>,
+    /// The end of the last whole member.
+    whole: Option<Checkpoint>,
+    /// The same, leaving out members of an array's element that is not yet whole.
+    salvageable: Option<Checkpoint>,
     string: OpenString,
-    backslashes: escapes::Evidence,
+    backslashes: backslashes::Evidence,
     /// Whether the last member is a container whose closer might really be its parent's.
     loose_closer: bool,
 }
@@ -66,21 +79,34 @@ enum Next {
 
 #[derive(Clone, Copy, Default)]
 struct Container {
-    /// `}` or `]`.
+    /// `}`, `]`, or the `)` of a tuple.
     closer: u8,
     doubled: bool,
     several_members: bool,
+    /// Whether it is, or is inside, an element of an array.
+    in_element: bool,
+    has_comment: bool,
+    /// Where its latest member starts, if that is not the first.
+    member_start: usize,
 }
 
 impl Container {
     fn is_object(self) -> bool {
         self.closer == b'}'
     }
+
+    fn is_tuple(self) -> bool {
+        self.closer == b')'
+    }
+
+    fn json_closer(self) -> u8 {
+        if self.is_object() { b'}' } else { b']' }
+    }
 }
 
-/// The end of the last whole member.
+/// A place at which the value could be closed.
 #[derive(Clone, Copy)]
-struct Whole {
+struct Checkpoint {
     at: usize,
     written: usize,
     depth: usize,
@@ -95,8 +121,9 @@ impl Mender {
             container: Container::default(),
             outer: SmallVec::new(),
             whole: None,
+            salvageable: None,
             string: OpenString::default(),
-            backslashes: escapes::Evidence::default(),
+            backslashes: backslashes::Evidence::default(),
             loose_closer: false,
         };
         Self {
@@ -122,14 +149,18 @@ impl Mender {
             if self.cursor.next == Next::Member {
                 self.member(text, until)?;
             }
-            let next = self.cursor.next;
-            match next {
+            match self.cursor.next {
                 Next::Separator if self.cursor.outer.is_empty() => {
-                    return self.cursor.backslashes.settle().map(|()| Stop::Complete);
+                    self.cursor.backslashes.check()?;
+                    return Ok(Stop::Complete);
                 }
-                Next::Separator if !self.separator(text)? => return Ok(Stop::Unclosed),
+                Next::Separator => {
+                    if !self.separator(text)? {
+                        return Ok(Stop::Unclosed);
+                    }
+                }
                 Next::RestOfString => break,
-                _ => {}
+                Next::Root | Next::Member => {}
             }
         }
         Ok(Stop::Paused)
@@ -147,18 +178,22 @@ impl Mender {
             self.colon(text)?;
         }
         let at = self.cursor.at;
-        if let Some((quote, width)) = Quote::at(text, at) {
+        if let Some((quote, width)) = Quote::opener_at(text, at) {
             return self.string(text, quote, width, until);
         }
         match punctuation(text, at).0 {
-            b'{' | b'[' => self.open(text),
-            _ => self.word(text).map(|()| self.end_member()),
+            b'{' | b'[' | b'(' => self.open(text),
+            _ => {
+                self.word(text)?;
+                self.end_member();
+                Ok(())
+            }
         }
     }
 
     #[inline(always)]
     fn key(&mut self, text: &[u8]) -> Result<(), Fault> {
-        match Quote::at(text, self.cursor.at) {
+        match Quote::opener_at(text, self.cursor.at) {
             Some((quote, width)) => self.quoted_key(text, quote, width),
             None => self.bare_key(text),
         }
@@ -188,16 +223,23 @@ impl Mender {
         }
         let (opener, width) = punctuation(text, at);
         let doubled = text[at..].starts_with(b"{{");
-        self.take(text, opener, width);
+        if opener == b'(' {
+            self.patch.fix(FixKind::Tuple, text, at..at + width, b"[");
+            self.cursor.at += width;
+        } else {
+            self.take(text, opener, width);
+        }
         if doubled {
             self.patch
                 .fix(FixKind::DoubledBraces, text, at + 1..at + 2, b"");
             self.cursor.at += 1;
         }
+        let parent = self.cursor.container;
         let inner = Container {
-            closer: opener + 2,
+            closer: closer_of(opener),
             doubled,
-            several_members: false,
+            in_element: parent.in_element || matches!(parent.closer, b']' | b')'),
+            ..Container::default()
         };
         self.cursor
             .outer
@@ -215,7 +257,13 @@ impl Mender {
     #[inline(always)]
     fn close(&mut self, text: &[u8], width: usize) -> Result<(), Fault> {
         let closed = self.cursor.container;
-        self.take(text, closed.closer, width);
+        if closed.is_tuple() {
+            let at = self.cursor.at;
+            self.patch.replace(text, at..at + width, b"]");
+            self.cursor.at += width;
+        } else {
+            self.take(text, closed.closer, width);
+        }
         if closed.doubled {
             let at = self.cursor.at;
             if text.get(at) != Some(&b'}') {
@@ -239,11 +287,14 @@ impl Mender {
     #[inline(always)]
     fn end_member(&mut self) {
         let cursor = &mut self.cursor;
-        cursor.whole = Some(Whole {
+        cursor.whole = Some(Checkpoint {
             at: cursor.at,
             written: self.patch.position(cursor.at),
             depth: cursor.outer.len(),
         });
+        if !cursor.container.in_element {
+            cursor.salvageable = cursor.whole;
+        }
         cursor.next = Next::Separator;
         cursor.loose_closer = false;
     }
@@ -267,6 +318,11 @@ impl Mender {
                 self.take(text, b',', width);
                 self.pass(text, after)?;
             }
+            (b')', _) if closer == b')' && !self.cursor.container.several_members => {
+                return Err(
+                    Reason::NotAValue.at(gap.end, "parentheses without a comma are no tuple")
+                );
+            }
             (byte, width) if byte == closer => {
                 self.pass(text, gap)?;
                 return self.close(text, width).map(|()| true);
@@ -275,6 +331,7 @@ impl Mender {
             _ => self.missing_comma(text, gap)?,
         }
         self.cursor.container.several_members = true;
+        self.cursor.container.member_start = self.cursor.at;
         self.cursor.next = Next::Member;
         Ok(true)
     }
@@ -304,7 +361,7 @@ impl Mender {
         };
         // In `"a," "b"` the comma may have been meant outside the string.
         let comma_is_inside = matches!(text[..gap.start], [.., b',', b'"' | b'\'']);
-        if !separate || comma_is_inside {
+        if !separate || comma_is_inside || self.cursor.container.is_tuple() {
             return Err(words::not_a_separator(text, gap.end));
         }
         self.patch
@@ -329,7 +386,7 @@ impl Mender {
         if gap.plain {
             Ok(())
         } else {
-            comments::remove(text, gap, &mut self.patch)
+            self.remove_comments(text, gap)
         }
     }
 }
@@ -345,20 +402,79 @@ pub(super) fn drop_commas(text: &[u8], span: Range<usize>, commas: &[usize]) -> 
         };
     }
     let mut patch = Patch::new(span.start);
-    commas
-        .iter()
-        .for_each(|&comma| patch.fix(FixKind::TrailingComma, text, comma..comma + 1, b""));
+    for &comma in commas {
+        patch.fix(FixKind::TrailingComma, text, comma..comma + 1, b"");
+    }
     patch.into_answer(text, span)
+}
+
+/// The whole object or array at `start`, mended if need be. No closer is added.
+pub(super) fn container(text: &[u8], start: usize, max_depth: usize) -> Result<Answer, Fault> {
+    if is_escaped_json(text, start) {
+        return decode_bare(text, start, max_depth);
+    }
+    if text[start].is_ascii() {
+        let mut scanner = Scanner::new(text, start);
+        if let Scan::Complete(end) = scanner.advance(text, true, max_depth)
+            && !scanner.may_have_latex
+        {
+            return Ok(drop_commas(text, start..end, &scanner.trailing_commas));
+        }
+    }
+    let mut mender = Mender::new(start, max_depth);
+    match mender.run(text, text.len())? {
+        Stop::Complete => Ok(mender.into_answer(text)),
+        Stop::Unclosed | Stop::Paused => Err(cut_off(mender.position())),
+    }
+}
+
+/// The scalar at `span`, which is JSON or a literal in another spelling.
+pub(super) fn scalar(text: &[u8], span: Range<usize>) -> Result<Answer, Fault> {
+    let mut mender = Mender::new(span.start, 0);
+    let word = &text[span.clone()];
+    if word[0] == b'"' {
+        mender.valid_string(text, span.clone())?;
+    } else if let Some(json) = literal::respell(word).filter(|&json| json != word) {
+        mender.patch.fix(FixKind::Literal, text, span.clone(), json);
+    }
+    Ok(mender.patch.into_answer(text, span))
+}
+
+/// Turns offsets in an answer's JSON into offsets in the text. Few replies need this, so the value is mended again.
+pub(super) fn source_offsets(text: &[u8], answer: &Answer) -> impl Fn(usize) -> usize + use<> {
+    let Range { start, end } = answer.span;
+    let mut anchors = vec![Anchor {
+        output: 0,
+        text: start,
+    }];
+    let is_container = matches!(punctuation(text, start).0, b'{' | b'[');
+    if answer.mended.is_some() && (!is_container || is_escaped_json(text, start)) {
+        anchors = encoded::anchors(text, start..end);
+    } else if answer.mended.is_some() {
+        let mut mender = Mender::new(start, usize::MAX);
+        mender.patch.anchors = Some(anchors);
+        // A value that was closed for the model ends in a fault again, after all its anchors.
+        let _ = mender.run(text, text.len());
+        anchors = mender.patch.anchors.unwrap_or_default();
+    }
+    move |offset| {
+        let anchor = anchors[anchors.partition_point(|anchor| anchor.output <= offset) - 1];
+        (anchor.text + offset - anchor.output).min(end)
+    }
+}
+
+pub(super) fn closer_of(opener: u8) -> u8 {
+    match opener {
+        b'{' => b'}',
+        b'[' => b']',
+        _ => b')',
+    }
 }
 
 /// Whether the text ends at `at`, or goes on with what can only be outside the value.
 fn breaks_off(text: &[u8], at: usize) -> bool {
     let rest = &text[at..];
-    rest.is_empty()
-        || starts_with_fence(rest)
-        || ["</", "<|", "<｜", "<end"]
-            .iter()
-            .any(|tag| rest.starts_with(tag.as_bytes()))
+    rest.is_empty() || starts_with_fence(rest) || starts_like_end_tag(rest)
 }
 
 #[cold]

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use crate::fix::{Fix, FixKind};
 use crate::json::append;
-use crate::text::Answer;
+use crate::text::answer::Answer;
 
+/// How much text is copied at once for edits that replace one byte with another.
 const COPY_AHEAD: usize = 256;
 
 pub(super) struct Patch {
@@ -15,6 +16,15 @@ pub(super) struct Patch {
     /// The end of the last edit.
     edited: usize,
     fixes: Vec<Fix>,
+    /// If they are wanted, the places from which the output runs level with the text again.
+    pub anchors: Option<Vec<Anchor>>,
+}
+
+/// One place as an offset in the output and in the text.
+#[derive(Clone, Copy)]
+pub(super) struct Anchor {
+    pub output: usize,
+    pub text: usize,
 }
 
 /// A state of a [`Patch`] that it can go back to.
@@ -31,6 +41,7 @@ impl Patch {
             copied: start,
             edited: start,
             fixes: Vec::new(),
+            anchors: None,
         }
     }
 
@@ -66,15 +77,21 @@ impl Patch {
         }
         self.out.extend_from_slice(with);
         self.copied = range.end;
+        if let Some(anchors) = &mut self.anchors {
+            anchors.push(Anchor {
+                output: self.out.len(),
+                text: range.end,
+            });
+        }
     }
 
-    /// Such edits come in numbers, as a Python dict's quotes do, so the text is copied ahead and changed in place.
+    /// Replaces one byte. A Python dict needs this at every quote, so the text is copied ahead and changed in place.
     #[inline(always)]
     fn overwrite(&mut self, text: &[u8], at: usize, byte: u8) {
         if at >= self.copied {
             let end = text.len().min(at + COPY_AHEAD);
-            self.out
-                .extend_from_slice(&text[std::mem::replace(&mut self.copied, end)..end]);
+            self.out.extend_from_slice(&text[self.copied..end]);
+            self.copied = end;
         }
         let position = self.position(at);
         self.out[position] = byte;

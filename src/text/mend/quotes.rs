@@ -4,36 +4,25 @@
 //! and quotations must pair up. Taking a true end for text turns every later quote inside out, so the string then
 //! meets the structure with a quotation open, and that is a fault.
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
 
 use super::{Mender, breaks_off, cut_off};
 use crate::json::{is_space, skip_space};
 use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::text::chars::{bare_key_end, char_at, char_before, is_blank, punctuation, window};
+use crate::text::chars::{
+    bare_key_end, char_at, char_before, is_blank, is_unspaced_script, punctuation, window,
+};
 use crate::text::gap::{Gap, comment_end};
+use crate::text::literal;
 
 /// How far a quote looks for the structure going on.
 const LOOK_AHEAD: usize = 512;
 
-/// A quotation of only these joins two strings: `"是"或"否"`.
-const CONJUNCTIONS: &[&str] = &[
-    "或",
-    "或者",
-    "和",
-    "与",
-    "还是",
-    "または",
-    "か",
-    "と",
-    "、",
-    "，",
-    "/",
-    "|",
-    "||",
-    ";",
-    "；",
-];
+/// A quotation of only one of these joins two strings, as in `"是"或者"否"`.
+const CONJUNCTIONS: &str = "or and vs 或者 还是 以及 または および 또는 / | || ;";
 
 /// A family of delimiters. Models mix up the left and right forms, so any of a family opens or closes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,13 +53,21 @@ impl Quote {
         }
     }
 
-    /// The first byte of each of the family.
+    /// Like [`at`](Self::at), and takes in the `u` of Python's `u'text'`.
     #[inline(always)]
+    pub fn opener_at(text: &[u8], at: usize) -> Option<(Self, usize)> {
+        match Self::at(text, at) {
+            None if text[at..].starts_with(b"u'") => Some((Self::Single, 2)),
+            quote => quote,
+        }
+    }
+
+    /// The byte that every quote of the family starts with.
     pub(super) fn lead(self) -> u8 {
         b"\"'\xe2\xe2\xef"[self as usize]
     }
 
-    fn is_single(self) -> bool {
+    pub(super) fn is_single(self) -> bool {
         matches!(self, Self::Single | Self::CurlySingle)
     }
 
@@ -86,12 +83,6 @@ impl Quote {
             _ => 0,
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Ends,
-    Text,
 }
 
 /// The quotations inside one string.
@@ -120,7 +111,7 @@ pub(super) fn is_apostrophe(text: &[u8], at: usize, width: usize, quote: Quote) 
 /// Whether a key and its colon stand at `at`.
 pub(in crate::text) fn key_follows(text: &[u8], at: usize) -> bool {
     let text = window(text, at, LOOK_AHEAD);
-    let end = match Quote::at(text, at) {
+    let end = match Quote::opener_at(text, at) {
         Some((quote, width)) => {
             let mut line = (at + width..text.len()).take_while(|&at| text[at] != b'\n');
             let close = line.find(|&at| {
@@ -136,7 +127,7 @@ pub(in crate::text) fn key_follows(text: &[u8], at: usize) -> bool {
 
 impl Mender {
     #[cold]
-    pub(super) fn role_of_quote(&mut self, text: &[u8], width: usize) -> Result<Role, Fault> {
+    pub(super) fn quote_ends_string(&mut self, text: &[u8], width: usize) -> Result<bool, Fault> {
         let (at, string) = (self.cursor.at, self.cursor.string);
         let after = at + width;
         let unclear =
@@ -148,31 +139,19 @@ impl Mender {
             return if could_open {
                 Err(cut_off(after))
             } else {
-                Ok(Role::Ends)
+                Ok(true)
             };
         };
         if self.structure_goes_on(text, after) && !opens_tag(text, after, string.pairing, before) {
             let is_unclear = string.pairing.is_open() || own_closer_follows(text, at, string.quote);
-            return if is_unclear {
-                Err(unclear())
-            } else {
-                Ok(Role::Ends)
-            };
+            return if is_unclear { Err(unclear()) } else { Ok(true) };
         }
 
+        let since_last_quote = &text[string.pairing.last.max(string.start)..at];
         let open = match string.pairing.open {
-            Some(start) if closes_quotation(text, start, at, after, string.start) => None,
+            Some(start) if closes_quotation(text, start..at, after, string.start) => None,
             Some(_) => return Err(unclear()),
-            None if stands_alone(
-                text,
-                string.pairing.last.max(string.start),
-                at,
-                next,
-                string.quote,
-            ) =>
-            {
-                None
-            }
+            None if stands_alone(since_last_quote, next, string.quote) => None,
             None if opens_quotation(before, next, string.quote.closer_at(text, after) > 0) => {
                 Some(after)
             }
@@ -187,15 +166,16 @@ impl Mender {
             }
         };
         self.cursor.string.pairing = Pairing { open, last: after };
-        Ok(Role::Text)
+        Ok(false)
     }
 
     /// Whether the text from `at` on reads as what follows a string in the current container.
     fn structure_goes_on(&self, text: &[u8], at: usize) -> bool {
         let container = self.cursor.container;
         let text = window(text, at, LOOK_AHEAD);
-        if comment_end(text, at).is_some() {
-            return false; // as in href="//example.org"
+        // In href="//example.org" no comment starts.
+        if comment_end(text, at).is_some() && text.get(at + 2) != Some(&b' ') {
+            return false;
         }
         let gap = Gap::at(text, at);
         match punctuation(text, gap.end) {
@@ -249,64 +229,76 @@ fn opens_tag(text: &[u8], after: usize, pairing: Pairing, before: Option<char>) 
 }
 
 fn value_follows(text: &[u8], at: usize) -> bool {
-    let word = &text[at..bare_key_end(text, at)];
-    Quote::at(text, at).is_some()
-        || b"{[+-.0123456789".contains(&punctuation(text, at).0)
-        || ["true", "false", "null", "none"]
-            .iter()
-            .any(|literal| word.eq_ignore_ascii_case(literal.as_bytes()))
+    Quote::opener_at(text, at).is_some()
+        || b"{[(+-.0123456789".contains(&punctuation(text, at).0)
+        || literal::resembles(&text[at..bare_key_end(text, at)])
 }
 
+/// A quotation opens where a word could start, and has no space after its quote.
 fn opens_quotation(before: Option<char>, next: char, next_is_quote: bool) -> bool {
-    let after_word =
-        before.is_some_and(|before| before.is_ascii_alphanumeric() || ".!?)]}%".contains(before));
+    let starts_word = before.is_none_or(|before| {
+        before.is_whitespace() || "([{=:,>*_`'-–—".contains(before) || is_unspaced_script(before)
+    });
     let is_empty_attribute = before == Some('=');
-    !after_word && !next.is_whitespace() && next != '+' && (!next_is_quote || is_empty_attribute)
+    starts_word && !next.is_whitespace() && next != '+' && (!next_is_quote || is_empty_attribute)
 }
 
-fn closes_quotation(
-    text: &[u8],
-    start: usize,
-    at: usize,
-    after: usize,
-    string_start: usize,
-) -> bool {
-    let (before, next) = (text[at - 1], punctuation(text, after).0);
-    let opener_starts_member = {
-        let lead_in =
-            text[string_start..start].trim_end_with(|character| "\"'“”‘’ \t".contains(character));
-        lead_in.is_empty()
-            || b",{\n".contains(&lead_in[lead_in.len() - 1])
-            || lead_in.ends_with_str("，")
-    };
+/// Whether the quote that ends before `after` closes the quotation whose text is at `quoted`.
+fn closes_quotation(text: &[u8], quoted: Range<usize>, after: usize, string_start: usize) -> bool {
+    let (before, next) = (text[quoted.end - 1], punctuation(text, after).0);
+    let lead_in = text[string_start..quoted.start]
+        .trim_end_with(|character| "\"'“”‘’ \t".contains(character));
+    let opener_starts_member =
+        lead_in.last().is_none_or(|last| b",{\n".contains(last)) || lead_in.ends_with_str("，");
     let is_key = opener_starts_member && punctuation(text, skip_space(text, after)).0 == b':';
     let shaped_like_opener = is_space(before)
         || next.is_ascii_alphanumeric()
         || (b",:([{+".contains(&before) && next > 0x7f);
-    let is_conjunction = CONJUNCTIONS
-        .iter()
-        .any(|word| word.as_bytes() == &text[start..at]);
-    !is_key && !shaped_like_opener && !is_conjunction
+    let follows_unspaced = char_before(text, quoted.start - 1).is_some_and(is_unspaced_script);
+    !is_key && !shaped_like_opener && !joins_two_strings(&text[quoted], follows_unspaced)
+}
+
+/// Whether what seems to be quoted may instead stand between two strings, as in `"id="&id&"&x"` or `"男"或"女"`.
+fn joins_two_strings(quoted: &[u8], follows_unspaced: bool) -> bool {
+    let is_concatenation =
+        matches!(quoted, [first, _, .., last] if first == last && b"&.+|,~".contains(first));
+    // With no spaces to go by, it takes a word to show a quotation.
+    let is_no_word = quoted
+        .chars()
+        .filter(|letter| letter.is_alphanumeric())
+        .count()
+        < 2;
+    is_concatenation
+        || (follows_unspaced && is_no_word)
+        || CONJUNCTIONS
+            .split(' ')
+            .any(|word| word.as_bytes() == quoted)
 }
 
 /// A quote that needs no partner: inches, a plural's possessive, or the end of a quotation that opened with `„` or `“`.
-fn stands_alone(text: &[u8], from: usize, at: usize, next: char, quote: Quote) -> bool {
-    let since = &text[from..at];
-    if next.is_ascii_alphanumeric() && next != 'x' || next == ':' {
+fn stands_alone(since: &[u8], next: char, quote: Quote) -> bool {
+    if (next.is_ascii_alphanumeric() && next != 'x') || next == ':' {
         return false;
     }
     match since.last() {
-        Some(b'0'..=b'9') => true,
+        // In `"75001""` the second quote is as likely a slip.
+        Some(b'0'..=b'9') => " x,.;)-".contains(next) || next.is_alphabetic() || next == '×',
         Some(b's') if quote.is_single() => next == ' ',
         Some(last) if quote == Quote::Straight && !is_space(*last) => {
-            matches!(
-                since
-                    .chars()
-                    .rev()
-                    .find(|character| "„“”".contains(*character)),
-                Some('„' | '“')
-            )
+            let last_curly = since.chars().rfind(|character| "„“”".contains(*character));
+            matches!(last_curly, Some('„' | '“'))
         }
         _ => false,
     }
+}
+
+/// Whether the raw line break at `at` follows what looks like the string's end in curly quotes, as in `"x”,⏎“b”: …`.
+pub(super) fn follows_curly_end(text: &[u8], at: usize) -> bool {
+    let next = skip_space(window(text, at, LOOK_AHEAD), at);
+    let is_curly = |at| matches!(Quote::at(text, at), Some((_, 3)));
+    let line = text[..at].strip_suffix(b"\r").unwrap_or(&text[..at]);
+    let ends_member = ["”,", "“,", "”，"]
+        .iter()
+        .any(|end| line.ends_with_str(end));
+    is_curly(next) && (ends_member || key_follows(text, next))
 }

@@ -1,35 +1,71 @@
-//! The tracker: one walk over a reply that tells prose, fences, reasoning and values apart, and collects candidates.
+//! The tracker: one walk over a reply that tells prose, fences, reasoning and values apart.
 //!
 //! It can be advanced while the text grows. Each decision looks only a bounded way ahead and waits until that much is
 //! there, so the outcome does not depend on how the text arrived. What needs unbounded sight, such as a repair, waits
 //! for the end.
 
-mod markup;
+mod bracket;
 mod place;
 mod prose;
+mod surroundings;
 mod value;
 
 use std::ops::Range;
 
-use markup::{Block, Holds};
-pub(super) use place::Standing;
+use bracket::REACH;
 use smallvec::SmallVec;
+use surroundings::Setting;
 
+use super::answer::Answer;
 use super::chars::{punctuation, skip_blank};
-use super::{Answer, Rules, choose, mend};
+use super::found::{Found, Markup, Value};
+use super::markup::{Closer, Name};
+use super::rules::Rules;
+use super::{choose, mend};
 use crate::finish::Finish;
-use crate::fix::{Fix, FixKind};
+use crate::fix::FixKind;
 use crate::json::{Scan, Scanner};
 use crate::level::Level;
-use crate::reason::Reason;
 use crate::rejection::{Fault, Rejection};
 
-/// How much text must follow a position before it is decided on.
-const MARGIN: usize = 2 * place::REACH + 16;
-/// A reply with more candidates than this is ambiguous, whatever they are.
-const MAX_CANDIDATES: usize = 1024;
+/// How much text must follow a position before it is decided on: brackets of numbers, what follows those, and a
+/// character or tag at the edge of that.
+const MARGIN: usize = 2 * REACH + 16;
 /// Markup beyond this many pieces is reported as prose.
-const MAX_MARKS: usize = 256;
+const MAX_MARKUP: usize = 256;
+
+/// Gives the verdict on a whole text.
+#[inline]
+pub(crate) fn judge(text: &[u8], rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
+    let is_bracketed = match text {
+        [b'{', .., b'}'] => true,
+        [b'[', .., b']'] => rules.tool().is_none(),
+        _ => false,
+    };
+    if !is_bracketed {
+        return Tracker::default().finish(text, rules, finish);
+    }
+    // Most replies are an object and nothing else, which leaves nothing to track or to choose.
+    let mut scanner = Scanner::new(text, 0);
+    if scanner.advance(text, true, rules.max_depth) == Scan::Complete(text.len())
+        && !scanner.may_have_latex
+        && rules.schema.is_none()
+        && rules.prefill == 0
+        && choose::can_release(finish)
+        && (scanner.trailing_commas.is_empty() || rules.level != Level::Extract)
+    {
+        return Ok(mend::drop_commas(
+            text,
+            0..text.len(),
+            &scanner.trailing_commas,
+        ));
+    }
+    Tracker {
+        first_scanner: Some(scanner),
+        ..Tracker::default()
+    }
+    .finish(text, rules, finish)
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Tracker {
@@ -44,70 +80,49 @@ pub(crate) struct Tracker {
 struct Walk {
     at: usize,
     mode: Mode,
-    fence: Option<Fence>,
-    /// The end of the last fence marker or known tag.
-    markup_end: usize,
-    /// The end of the last value, fence marker or reasoning block.
-    prose_start: usize,
-    /// Brackets in prose that are still open: the closer of each, and how many candidates came before it.
-    asides: SmallVec<[(u8, usize); 4]>,
+    setting: Setting,
+    /// The brackets and unknown tags in prose that are still open.
+    enclosures: SmallVec<[Enclosure; 2]>,
     reasoning_bytes: usize,
     /// How often all the text so far has turned out to be reasoning.
     restarts: u8,
 }
 
+#[derive(Clone, Copy)]
+struct Enclosure {
+    closer: EnclosureEnd,
+    values_before: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum EnclosureEnd {
+    Bracket(u8),
+    Tag(Name),
+}
+
 #[derive(Clone, Default)]
 enum Mode {
-    /// At the start of the reply or of a fence, where a scalar can be the answer.
+    /// At the start of the reply, of a fence or of a wrapper, where a scalar can be the answer.
     #[default]
     Start,
     /// At what may be such a scalar. Only the end of the text will tell.
     Scalar,
     Prose,
     Reasoning {
-        block: Block,
+        closer: Closer,
         start: usize,
     },
     /// In a value that is JSON so far, or waiting to see what follows it.
     Strict {
-        opened: Opened,
+        start: usize,
         scanner: Scanner,
     },
     /// At a value that needs the mender, and so the whole text.
     Loose {
-        opened: Opened,
+        start: usize,
     },
-    /// After a fault. Nothing here is a candidate, unless all of it turns out to be reasoning.
+    /// After a fault. Nothing here can be the answer, unless all before it turns out to be reasoning.
     Broken,
-}
-
-#[derive(Clone, Copy)]
-struct Opened {
-    start: usize,
-    standing: Standing,
-}
-
-#[derive(Clone, Copy)]
-struct Fence {
-    marker: u8,
-    holds: Holds,
-    /// Where a value that is the fence's own content, and no part of a program, would start.
-    content: usize,
-}
-
-/// What the walk has found since the last reasoning that had no opener.
-#[derive(Clone, Default)]
-pub(super) struct Found {
-    pub candidates: SmallVec<[Candidate; 1]>,
-    /// Markup, in order.
-    pub marks: SmallVec<[(FixKind, Range<usize>); 2]>,
-    pub fault: Option<Fault>,
-}
-
-#[derive(Clone)]
-pub(super) struct Candidate {
-    pub answer: Answer,
-    pub standing: Standing,
 }
 
 /// A look at text that has not ended.
@@ -119,28 +134,21 @@ pub(crate) struct Glance {
 }
 
 impl Tracker {
-    #[inline]
-    pub(super) fn with_first_scanner(first_scanner: Option<Scanner>) -> Self {
-        Self {
-            first_scanner,
-            ..Self::default()
-        }
-    }
-
-    /// Takes in what `text` has gained. Fails only on a limit.
+    /// Takes in what `text` has gained. Fails only on a limit, with an offset that counts from the end of the prefill.
     pub fn advance(&mut self, text: &[u8], rules: Rules<'_>) -> Result<(), Fault> {
-        self.run(text, rules, None)
+        self.run(text, rules, None).map_err(|fault| Fault {
+            offset: fault.offset.saturating_sub(rules.prefill),
+            ..fault
+        })
     }
 
     /// The memory that it keeps alive beyond its own size.
     pub fn memory(&self) -> usize {
-        let commas = if let Mode::Strict { scanner, .. } = &self.walk.mode {
-            scanner.trailing_commas.capacity()
-        } else {
-            0
+        let commas = match &self.walk.mode {
+            Mode::Strict { scanner, .. } => scanner.trailing_commas.capacity(),
+            _ => 0,
         };
-        commas * size_of::<usize>()
-            + (self.found.candidates.capacity() - 1) * size_of::<Candidate>()
+        commas * size_of::<usize>() + (self.found.values.capacity() - 1) * size_of::<Value>()
     }
 
     /// Takes in the rest of `text` and gives the verdict.
@@ -151,53 +159,47 @@ impl Tracker {
         rules: Rules<'_>,
         finish: Finish,
     ) -> Result<Answer, Rejection> {
-        let outcome = self.run(text, rules, Some(finish)).map_err(Rejection::from);
-        outcome
-            .and_then(|()| choose::answer(text, &mut self.found, rules, finish))
-            .map_err(|rejection| rejection.with_raw(text))
+        let scan = self.run(text, rules, Some(finish));
+        choose::verdict(text, scan, &mut self.found, rules, finish)
     }
 
     /// Guesses at the text within the margin too, without committing to it. Call it after [`advance`](Self::advance).
     pub fn glance(&self, text: &[u8], rules: Rules<'_>) -> Glance {
-        let latest = |tracker: &Self| match tracker.walk.mode {
-            Mode::Strict { opened, .. } | Mode::Loose { opened } => Some(opened.start),
-            _ => {
-                let last = tracker
-                    .found
-                    .candidates
-                    .last()
-                    .map(|candidate| candidate.answer.span.start);
-                last.filter(|&start| matches!(punctuation(text, start).0, b'{' | b'['))
-            }
+        let mut glance = Glance {
+            value: self.latest_value(text),
+            prose: text.len() - self.walk.reasoning_bytes,
         };
-        let (mut value, mut reasoning) = (latest(self), self.walk.reasoning_bytes);
         let in_text = matches!(
             self.walk.mode,
             Mode::Start | Mode::Prose | Mode::Reasoning { .. }
         );
-        if in_text && text.len() - self.walk.at <= 2 * MARGIN {
-            let mut ahead = Self {
-                walk: self.walk.clone(),
-                ..Self::default()
-            };
-            while !matches!(ahead.walk.mode, Mode::Loose { .. })
-                && ahead.step(text, rules, Some(Finish::Unknown)) == Ok(true)
-            {}
-            let voided = ahead
-                .found
-                .marks
-                .iter()
-                .any(|(kind, span)| *kind == FixKind::Reasoning && span.start == 0);
-            value = latest(&ahead).or(value.filter(|_| !voided));
-            reasoning = ahead.walk.reasoning_bytes;
-            if let Mode::Reasoning { start, .. } = ahead.walk.mode {
-                reasoning += text.len() - start;
-            }
+        if !in_text || text.len() - self.walk.at > 2 * MARGIN {
+            return glance;
         }
-        Glance {
-            value,
-            prose: text.len() - reasoning,
+        let mut ahead = Self {
+            walk: self.walk.clone(),
+            ..Self::default()
+        };
+        while !matches!(ahead.walk.mode, Mode::Loose { .. })
+            && ahead.step(text, rules, Some(Finish::Unknown)) == Ok(true)
+        {}
+        if ahead.walk.restarts > self.walk.restarts {
+            glance.value = None;
         }
+        glance.value = ahead.latest_value(text).or(glance.value);
+        glance.prose = text.len() - ahead.walk.reasoning_bytes;
+        if let Mode::Reasoning { start, .. } = ahead.walk.mode {
+            glance.prose -= text.len() - start;
+        }
+        glance
+    }
+
+    fn latest_value(&self, text: &[u8]) -> Option<usize> {
+        if let Mode::Strict { start, .. } | Mode::Loose { start } = self.walk.mode {
+            return Some(start);
+        }
+        let start = self.found.values.last()?.answer.span.start;
+        matches!(punctuation(text, start).0, b'{' | b'[').then_some(start)
     }
 
     #[inline]
@@ -206,13 +208,12 @@ impl Tracker {
         Ok(())
     }
 
-    /// Returns false when there is no more to do with this much text.
+    /// Returns false when there is no more to do with this much text. `end` is `None` while more may come.
     #[inline]
     fn step(&mut self, text: &[u8], rules: Rules<'_>, end: Option<Finish>) -> Result<bool, Fault> {
-        let horizon = if end.is_some() {
-            text.len()
-        } else {
-            text.len().saturating_sub(MARGIN)
+        let horizon = match end {
+            Some(_) => text.len(),
+            None => text.len().saturating_sub(MARGIN),
         };
         match self.walk.mode {
             Mode::Start => {
@@ -221,41 +222,44 @@ impl Tracker {
                     return Ok(false);
                 }
                 self.walk.mode = Mode::Scalar;
-                return Ok(self.scalar(text, end));
+                return Ok(self.open_reasoning_phrase(text) || self.scalar(text, end));
             }
             Mode::Scalar => return Ok(end.is_some() && self.scalar(text, end)),
             Mode::Prose => return Ok(self.prose(text, horizon)),
-            Mode::Reasoning { block, start } => {
-                return Ok(self.reasoning(text, horizon, block, start, end.is_some()));
+            Mode::Reasoning { closer, start } => {
+                return Ok(self.reasoning(text, horizon, closer, start, end.is_some()));
             }
             Mode::Broken => return Ok(self.after_fault(text, horizon)),
             Mode::Strict {
-                opened,
+                start,
                 ref mut scanner,
             } => match scanner.advance(text, end.is_some(), rules.max_depth) {
-                Scan::Complete(at)
-                    if end.is_some() || (at <= horizon && scanner.trailing_commas.is_empty()) =>
-                {
-                    let answer =
-                        mend::drop_commas(text, opened.start..at, &scanner.trailing_commas);
-                    self.add(text, opened.standing, answer);
-                }
                 Scan::TooDeep(at) => return Err(mend::too_deep(at)),
+                Scan::Complete(at)
+                    if !scanner.may_have_latex
+                        && (end.is_some()
+                            || (at <= horizon && scanner.trailing_commas.is_empty())) =>
+                {
+                    let answer = mend::drop_commas(text, start..at, &scanner.trailing_commas);
+                    self.add(text, answer);
+                }
                 Scan::Unfinished | Scan::Complete(_) if end.is_none() => return Ok(false),
-                _ => self.walk.mode = Mode::Loose { opened },
+                _ => self.walk.mode = Mode::Loose { start },
             },
-            Mode::Loose { opened } => match end {
-                Some(finish) => self.mend(text, opened, rules, finish)?,
+            Mode::Loose { start } => match end {
+                Some(finish) => self.mend(text, start, rules, finish)?,
                 None => return Ok(false),
             },
         }
         Ok(true)
     }
 
+    /// Records markup, and goes on after it.
     #[inline]
-    fn mark(&mut self, kind: FixKind, span: Range<usize>) {
-        if self.found.marks.len() < MAX_MARKS {
-            self.found.marks.push((kind, span));
+    fn pass_markup(&mut self, kind: FixKind, span: Range<usize>) {
+        (self.walk.at, self.walk.setting.prose_start) = (span.end, span.end);
+        if self.found.markup.len() < MAX_MARKUP {
+            self.found.markup.push(Markup { kind, span });
         }
     }
 
@@ -263,20 +267,5 @@ impl Tracker {
     fn fail(&mut self, fault: Fault) {
         self.found.fault = Some(fault);
         self.walk.mode = Mode::Broken;
-    }
-}
-
-impl Candidate {
-    /// The first repair, where the level allows none.
-    pub fn forbidden_repair(&self, rules: Rules<'_>) -> Option<Fault> {
-        let Fix { offset, .. } = self
-            .answer
-            .fixes
-            .first()
-            .filter(|_| rules.level == Level::Extract)?;
-        Some(Reason::Malformed.at(
-            *offset,
-            "the value needs a repair, and the level is `extract`",
-        ))
     }
 }

@@ -1,21 +1,29 @@
-//! The walk outside values: prose, fences and reasoning.
+//! The walk outside values: prose, fences, tags and reasoning.
+
+use std::ops::Range;
 
 use bstr::ByteSlice;
 use memchr::memchr;
 
-use super::markup::{Block, FenceMarker, Holds, Tag, closer_lead, fence_at, tag_at};
-use super::place::REACH;
-use super::{Fence, Found, Mode, Standing, Tracker, Walk};
+use super::bracket::{Opening, REACH, opening};
+use super::surroundings::{Fence, Setting};
+use super::{Enclosure, EnclosureEnd, Mode, Tracker, Walk};
 use crate::fix::FixKind;
 use crate::json::find_any;
 use crate::reason::Reason;
-use crate::text::chars::{punctuation, window};
+use crate::text::chars::{punctuation, skip_blank, window};
+use crate::text::fence::{FenceMarker, Holds, fence_at};
+use crate::text::found::{Found, Role};
 use crate::text::gap::Gap;
+use crate::text::markup::{Closer, Tag, reasoning_phrase, tag_at};
+use crate::text::vocabulary::mentions;
 
-/// Brackets in prose are followed this deep.
-const MAX_ASIDES: usize = 32;
+/// Brackets and tags in prose are followed this deep. The outermost, which most likely never close, are forgotten.
+const MAX_ENCLOSURES: usize = 32;
 /// Each restart may read the rest of the text again, so only a few keep the time linear.
 const MAX_RESTARTS: u8 = 8;
+/// A fence that is indented further does not start its line.
+const MAX_INDENT: usize = 16;
 
 impl Tracker {
     /// Goes to the next bracket or piece of markup before `horizon`, and acts on it.
@@ -35,48 +43,54 @@ impl Tracker {
         if let Some(marker) = fence_at(near, at) {
             self.fence(text, at, marker);
         } else if let Some((tag, end)) = tag_at(near, at) {
-            self.tag(text, at, tag, end);
-        } else if self
-            .walk
-            .fence
-            .is_none_or(|fence| fence.holds == Holds::Data || fence.content == at)
-        {
+            self.tag(text, at..end, tag);
+        } else if !text[..at].ends_with(b"\\") {
+            // LaTeX's `\[` and `\{` are no brackets.
             match punctuation(text, at).0 {
                 b'{' | b'[' => self.opener(text, at),
-                closer @ (b'}' | b']') => self.stray_closer(text, at, closer),
+                closer @ (b'}' | b']') if !self.in_code() => self.stray_closer(text, at, closer),
                 _ => {}
             }
         }
         true
     }
 
+    pub(super) fn in_code(&self) -> bool {
+        self.walk
+            .setting
+            .fence
+            .is_some_and(|fence| fence.holds != Holds::Data)
+    }
+
     #[inline]
     fn fence(&mut self, text: &[u8], at: usize, marker: FenceMarker) {
         self.walk.at = marker.end;
-        let open = self.walk.fence;
+        let open = self.walk.setting.fence;
         let starts_line = || {
-            text[at.saturating_sub(16)..at]
-                .trim_end_with(|blank| blank == ' ')
+            let before =
+                text[at.saturating_sub(MAX_INDENT)..at].trim_end_with(|blank| blank == ' ');
+            before
                 .last()
-                .is_none_or(|&last| last == b'\n' || last > 0x7f)
+                .is_none_or(|&last| last == b'\n' || !last.is_ascii())
         };
         let is_text = match open {
-            Some(fence) if fence.marker != text[at] && fence.holds != Holds::Data => true,
             Some(fence) if fence.holds != Holds::Data => {
-                !starts_line() && !matches!(text.get(marker.end), None | Some(b'\n' | b'\r'))
+                let ends_line = matches!(text.get(marker.end), None | Some(b'\n' | b'\r'));
+                fence.marker != text[at] || !(ends_line || starts_line())
             }
             _ => text[at] == b'~' && !starts_line(),
         };
         if is_text {
             return;
         }
-        self.mark(FixKind::Fence, at..marker.end);
-        (self.walk.markup_end, self.walk.prose_start) = (marker.end, marker.end);
-        self.walk.fence = None;
+        self.pass_markup(FixKind::Fence, at..marker.end);
+        self.walk.setting.fence = None;
         if open.is_none() || marker.labelled {
-            self.walk.fence = Some(Fence {
+            self.walk.setting.fence = Some(Fence {
+                start: at,
                 marker: text[at],
                 holds: marker.holds,
+                labelled: marker.labelled,
                 content: usize::MAX,
             });
             self.expect_content(text);
@@ -89,35 +103,73 @@ impl Tracker {
     /// Notes that the next token in the open fence is its own content.
     #[inline]
     pub(super) fn expect_content(&mut self, text: &[u8]) {
-        if let Some(fence) = self
-            .walk
-            .fence
-            .as_mut()
-            .filter(|fence| fence.holds != Holds::Reasoning)
+        let at = self.walk.at;
+        if let Some(fence) = &mut self.walk.setting.fence
+            && fence.holds != Holds::NoAnswer
         {
-            fence.content = Gap::at(window(text, self.walk.at, REACH), self.walk.at).end;
+            fence.content = Gap::at(window(text, at, REACH), at).end;
         }
     }
 
-    fn tag(&mut self, text: &[u8], at: usize, tag: Tag, end: usize) {
-        let in_code = self
-            .walk
-            .fence
-            .is_some_and(|fence| fence.holds != Holds::Data);
-        let is_quoted =
-            at > 0 && b"`\"'".contains(&text[at - 1]) && text.get(end) == Some(&text[at - 1]);
-
+    fn tag(&mut self, text: &[u8], span: Range<usize>, tag: Tag) {
+        let Range { start, end } = span;
+        let is_quoted = matches!(text[..start].last(), Some(quote @ (b'`' | b'"' | b'\'')) if text.get(end) == Some(quote));
+        let in_fence = self.walk.setting.fence.is_some();
         self.walk.at = end;
         match tag {
             _ if is_quoted => {}
+            // Reasoning may leave a fence open, but in a fence `</reason>` is more likely XML.
+            Tag::ClosesReasoning(_)
+                if in_fence && !mentions(&text[span], &["think", "thinking", "final"]) => {}
+            Tag::ClosesReasoning(_) if self.walk.setting.is_outside_reply => {}
             Tag::ClosesReasoning(_) => self.all_was_reasoning(end),
-            _ if in_code => {}
-            Tag::OpensReasoning(block) => self.walk.mode = Mode::Reasoning { block, start: at },
-            Tag::Wrapper => {
-                self.mark(FixKind::Tag, at..end);
-                self.walk.markup_end = end;
+            _ if self.in_code() => {}
+            Tag::OpensReasoning(closer) => self.walk.mode = Mode::Reasoning { closer, start },
+            Tag::OpensWrapper => {
+                self.pass_markup(FixKind::Tag, start..end);
+                self.walk.setting.wrapper_start = end;
+                self.walk.mode = Mode::Start;
+                self.expect_content(text);
+            }
+            Tag::ClosesWrapper => self.pass_markup(FixKind::Tag, start..end),
+            Tag::EndsTurn | Tag::LeavesReply => {
+                self.pass_markup(FixKind::Tag, start..end);
+                self.walk.setting.is_outside_reply = true;
+            }
+            Tag::Opens(name) => self.open_enclosure(EnclosureEnd::Tag(name)),
+            Tag::Closes(name) => {
+                if !self.close_enclosure(EnclosureEnd::Tag(name)) {
+                    self.pass_markup(FixKind::Tag, start..end);
+                }
+            }
+            Tag::UnknownToken => {
+                let near = window(text, end, REACH);
+                let next = skip_blank(near, end);
+                if next == near.len() || tag_at(near, next).is_some_and(|(tag, _)| tag.is_closing())
+                {
+                    self.pass_markup(FixKind::Tag, start..end);
+                } else {
+                    self.fail(Reason::Ambiguous.at(
+                        start,
+                        "this special token is not known, and may mark a draft or a call",
+                    ));
+                }
             }
         }
+    }
+
+    /// Opens reasoning if the reply starts with the plain words for that.
+    #[inline]
+    pub(super) fn open_reasoning_phrase(&mut self, text: &[u8]) -> bool {
+        let start = self.walk.at;
+        if self.walk.setting.prose_start == 0
+            && text[start].is_ascii_alphabetic()
+            && let Some(closer) = reasoning_phrase(text, start)
+        {
+            self.walk.mode = Mode::Reasoning { closer, start };
+            return true;
+        }
+        false
     }
 
     /// A closing tag with no opener: the chat template opened the block.
@@ -125,54 +177,67 @@ impl Tracker {
         let restarts = self.walk.restarts + 1;
         if restarts > MAX_RESTARTS {
             self.walk.at = end;
-            return self.fail(Reason::Ambiguous.at(
-                end,
-                "the reply has more than 8 closing tags of reasoning that never opened",
-            ));
+            let detail = "the reply has more than 8 closing tags of reasoning that never opened";
+            return self.fail(Reason::Ambiguous.at(end, detail));
         }
         self.found = Found::default();
-        self.mark(FixKind::Reasoning, 0..end);
         self.walk = Walk {
-            at: end,
-            mode: Mode::Prose,
-            markup_end: end,
-            prose_start: end,
-            reasoning_bytes: end,
             restarts,
             ..Walk::default()
         };
+        self.pass_reasoning(0..end);
+    }
+
+    fn pass_reasoning(&mut self, span: Range<usize>) {
+        self.walk.reasoning_bytes += span.len();
+        self.walk.setting = Setting {
+            reply_start: span.end,
+            wrapper_start: span.end,
+            ..self.walk.setting
+        };
+        self.walk.mode = Mode::Start;
+        self.pass_markup(FixKind::Reasoning, span);
     }
 
     pub(super) fn reasoning(
         &mut self,
         text: &[u8],
         horizon: usize,
-        block: Block,
+        closer: Closer,
         start: usize,
         ended: bool,
     ) -> bool {
-        while let Some(at) = self.next_byte(text, horizon, closer_lead(block)) {
-            if let Some((Tag::ClosesReasoning(closed), end)) = tag_at(window(text, at, REACH), at)
-                && closed == block
+        while let Some(at) = self.next_byte(text, horizon, closer.first_byte()) {
+            let Some(end) = closer.end(window(text, at, REACH), at) else {
+                continue;
+            };
+            self.pass_reasoning(start..end);
+            // Drafts come before the answer. A value in reasoning that comes after it may be a correction.
+            if self.found.has_answer
+                && let Some(value) = (start..at).find(|&at| opening(text, at) != Opening::Prose)
             {
-                self.mark(FixKind::Reasoning, start..end);
-                self.walk.reasoning_bytes += end - start;
-                (self.walk.at, self.walk.markup_end, self.walk.prose_start) = (end, end, end);
-                self.walk.mode = Mode::Prose;
-                return true;
+                self.fail(Reason::Ambiguous.at(value, "reasoning after the value holds another"));
             }
+            return true;
         }
-        if ended {
-            self.found.fault = Some(Reason::CutOff.at(start, "the reasoning block never closes"));
+        if !ended {
+            return false;
         }
+        // Only some models mean "Here is my thought process" as a marker. The others go on in prose.
+        if text[start..].starts_with(b"Here") {
+            (self.walk.at, self.walk.mode) = (start, Mode::Prose);
+            return true;
+        }
+        self.found.fault = Some(Reason::CutOff.at(start, "the reasoning block never closes"));
         false
     }
 
-    /// Where a broken value ends is unknown, so a closing tag counts only at the start of a line, where no JSON
-    /// string can put it.
+    /// Where a broken value ends is unknown, so a closing tag counts only at the start of a line.
     pub(super) fn after_fault(&mut self, text: &[u8], horizon: usize) -> bool {
         while let Some(at) = self.next_byte(text, horizon, b'\n') {
-            if let Some((Tag::ClosesReasoning(_), end)) = tag_at(window(text, at, REACH), at + 1) {
+            if let Some((Tag::ClosesReasoning(_), end)) = tag_at(window(text, at, REACH), at + 1)
+                && !self.walk.setting.is_outside_reply
+            {
                 self.all_was_reasoning(end);
                 return true;
             }
@@ -187,28 +252,40 @@ impl Tracker {
         found
     }
 
-    pub(super) fn open_aside(&mut self, opener: u8) {
-        if self.walk.asides.len() < MAX_ASIDES {
-            self.walk
-                .asides
-                .push((opener + 2, self.found.candidates.len()));
+    pub(super) fn open_enclosure(&mut self, closer: EnclosureEnd) {
+        if self.walk.enclosures.len() == MAX_ENCLOSURES {
+            self.walk.enclosures.remove(0);
         }
+        self.walk.enclosures.push(Enclosure {
+            closer,
+            values_before: self.found.values.len(),
+        });
+    }
+
+    /// Returns whether one was open. What stood inside it was a part of something that is not JSON.
+    fn close_enclosure(&mut self, closer: EnclosureEnd) -> bool {
+        let enclosures = &mut self.walk.enclosures;
+        let Some(depth) = enclosures.iter().rposition(|open| open.closer == closer) else {
+            return false;
+        };
+        for inside in self
+            .found
+            .values
+            .iter_mut()
+            .skip(enclosures[depth].values_before)
+        {
+            inside.role = inside.role.min(Role::Part);
+        }
+        enclosures.truncate(depth);
+        true
     }
 
     fn stray_closer(&mut self, text: &[u8], at: usize, closer: u8) {
-        if let Some(depth) = self.walk.asides.iter().rposition(|aside| aside.0 == closer) {
-            // What stood between these brackets was a part of something that is not JSON.
-            for inside in self
-                .found
-                .candidates
-                .iter_mut()
-                .skip(self.walk.asides[depth].1)
-            {
-                inside.standing = inside.standing.min(Standing::Doubtful);
-            }
-            return self.walk.asides.truncate(depth);
+        if self.close_enclosure(EnclosureEnd::Bracket(closer)) {
+            return;
         }
-        let before = text[self.walk.prose_start.max(at.saturating_sub(REACH))..at].trim_ascii_end();
+        let before =
+            text[self.walk.setting.prose_start.max(at.saturating_sub(REACH))..at].trim_ascii_end();
         if matches!(before, [.., b'"' | b'\''])
             || before.contains_str("\":")
             || before.contains_str("':")

@@ -1,241 +1,278 @@
-//! The walk at values: opening a candidate, and completing it strictly or through the mender.
+//! The walk at values: opening one, completing it strictly or through the mender, and recording it.
 
-use super::markup::{Holds, Tag, fence_at, tag_at};
-use super::place::{self, Opening, Place, Sequel};
-use super::{Candidate, MAX_CANDIDATES, Mode, Opened, Standing, Tracker};
+use super::bracket::{
+    Following, Opening, REACH, following, follows_a_member, is_bare_list, is_latex_or_style,
+    opening,
+};
+use super::surroundings::{Setting, Surroundings};
+use super::{EnclosureEnd, Mode, Tracker, place};
 use crate::finish::Finish;
 use crate::fix::FixKind;
-use crate::json::{Scanner, find_in_string, scalar_end};
+use crate::json::{Scanner, find_in_string, scalar_end, skip_space};
 use crate::level::Level;
 use crate::reason::Reason;
 use crate::rejection::Fault;
+use crate::text::answer::Answer;
 use crate::text::chars::{punctuation, skip_blank, window};
+use crate::text::fence::fence_at;
+use crate::text::found::{Label, Role, Value};
 use crate::text::gap::Gap;
-use crate::text::mend::{Mender, Stop, cut_off};
-use crate::text::{Answer, Rules};
+use crate::text::literal;
+use crate::text::markup::tag_at;
+use crate::text::mend::{self, Mender, Stop, closer_of, cut_off};
+use crate::text::rules::Rules;
+
+/// A reply with more values than this is ambiguous, whatever they are.
+const MAX_VALUES: usize = 1024;
 
 impl Tracker {
     /// Takes a scalar that is all there is in the reply or in a fence. Returns false if that cannot be told yet.
     #[inline]
     pub(super) fn scalar(&mut self, text: &[u8], ending: Option<Finish>) -> bool {
         let start = self.walk.at;
-        if matches!(text[start], b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n') {
-            match (scalar_end(text, start), ending) {
-                (Some(end), _) => match (self.is_alone(text, end, ending), ending) {
-                    (Some(true), _) => {
-                        self.add(
-                            text,
-                            Standing::Real,
-                            Answer {
-                                span: start..end,
-                                mended: None,
-                                fixes: Vec::new(),
-                            },
-                        );
-                        return true;
-                    }
-                    (Some(false), _) => {}
-                    (None, _) => return false,
-                },
-                (None, None) if text[start] == b'"' => return false,
-                (None, Some(_)) if text[start] == b'"' && is_unfinished_string(text, start) => {
-                    self.fail(cut_off(text.len()));
-                    return true;
-                }
-                (None, _) => {}
+        let end = match text[start] {
+            b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => scalar_end(text, start),
+            // A lone `None` is as likely a word of English as a null.
+            b'T' | b'F' => {
+                let letters = window(text, start, REACH)[start..]
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_alphabetic());
+                Some(start + letters.count())
+                    .filter(|&end| literal::respell(&text[start..end]).is_some())
             }
+            _ => None,
+        };
+        match end {
+            Some(end) => match self.is_alone(text, end, ending) {
+                None => return false,
+                Some(false) => self.walk.mode = Mode::Prose,
+                Some(true) => match mend::scalar(text, start..end) {
+                    Ok(answer) => self.add(text, answer),
+                    Err(fault) => self.fail(fault),
+                },
+            },
+            None if text[start] == b'"' && ending.is_none() => return false,
+            None if text[start] == b'"' && is_unfinished_string(text, start) => {
+                self.fail(cut_off(text.len()))
+            }
+            None => self.walk.mode = Mode::Prose,
         }
-        self.walk.mode = Mode::Prose;
         true
     }
 
-    /// Whether only a closing fence, or only tags, follow the scalar that ends at `end`.
+    /// Whether only a closing fence, or only closing tags, follow the scalar that ends at `end`.
     fn is_alone(&self, text: &[u8], end: usize, ending: Option<Finish>) -> Option<bool> {
         let mut next = skip_blank(text, end);
-        while let Some((Tag::Wrapper, end)) = tag_at(text, next) {
+        while let Some((_, end)) = tag_at(text, next).filter(|(tag, _)| tag.is_closing()) {
             next = skip_blank(text, end);
         }
-        if ending.is_none() && next + place::REACH > text.len() {
+        if ending.is_none() && next + REACH > text.len() {
             return None;
         }
-        Some(match self.walk.fence {
+        Some(match self.walk.setting.fence {
             Some(_) if next == text.len() => ending == Some(Finish::Stop),
-            Some(_) => fence_at(window(text, next, place::REACH), next).is_some(),
+            Some(_) => fence_at(window(text, next, REACH), next).is_some(),
             None => next == text.len(),
         })
     }
 
-    /// Decides whether the bracket at `start` opens a candidate.
+    /// Decides whether the bracket at `start` opens a value that matters.
     #[inline]
     pub(super) fn opener(&mut self, text: &[u8], start: usize) {
-        let is_content = self.walk.fence.is_some_and(|fence| fence.content == start);
-        let place = || Place::of(text, start, self.walk.markup_end);
-        let standing = match place::opening(text, start) {
-            Opening::Value | Opening::Slight(_) if is_content => Standing::Real,
-            Opening::Value if start == 0 => Standing::Real,
-            Opening::Value => match place() {
-                place if place.follows_a_member() => {
-                    return self.fail(
-                        Reason::Malformed
-                            .at(start, "this is inside a value whose start is missing"),
-                    );
-                }
-                place if !self.walk.asides.is_empty() && place.continues_a_list() => {
-                    place.at_most().min(Standing::Doubtful)
-                }
-                place => place.at_most(),
-            },
-            Opening::Slight(end) => match place().of_slight(end) {
-                Standing::Incidental if !self.may_correct(text, start, end) => {
-                    return self.walk.at = end;
-                }
-                Standing::Incidental => Standing::Doubtful,
-                _ if place().follows_a_member() || !self.walk.asides.is_empty() => {
-                    Standing::Doubtful
-                }
-                standing => standing,
-            },
-            Opening::Prose => {
-                let in_code = self
-                    .walk
-                    .fence
-                    .is_some_and(|fence| fence.holds != Holds::Data);
-                if in_code {
+        let is_content = self
+            .walk
+            .setting
+            .fence
+            .is_some_and(|fence| fence.content == start);
+        let in_code = self.in_code();
+        if in_code && !is_content && !self.found.has_answer {
+            return;
+        }
+        // The commonest start needs no further look.
+        let opens_value = text[start..].starts_with(b"{\"")
+            || match opening(text, start) {
+                Opening::Value => is_content || !is_latex_or_style(text, start),
+                Opening::Numbers(end) if !is_content && self.can_skip_numbers(text, start, end) => {
+                    self.walk.at = end;
                     return;
                 }
+                Opening::Numbers(_) => true,
+                Opening::Prose if in_code => return,
                 // The mender will say what is wrong with it.
-                if place().is_bare_list() || (is_content && text[start] == b'{') {
-                    Standing::Real
-                } else {
-                    Standing::Incidental
-                }
-            }
-        };
-        match standing {
-            Standing::Incidental => self.open_aside(punctuation(text, start).0),
-            _ if text[start].is_ascii() => {
-                let scanner = self
-                    .first_scanner
-                    .take_if(|_| start == 0)
-                    .unwrap_or_else(|| Scanner::new(text, start));
-                self.walk.mode = Mode::Strict {
-                    opened: Opened { start, standing },
-                    scanner,
-                };
-            }
-            _ => {
-                self.walk.mode = Mode::Loose {
-                    opened: Opened { start, standing },
-                }
-            }
+                Opening::Prose => is_bare_list(text, start) || (is_content && text[start] == b'{'),
+            };
+        if !opens_value {
+            self.open_enclosure(EnclosureEnd::Bracket(closer_of(punctuation(text, start).0)));
+        } else if start > 0 && !is_content && !in_code && follows_a_member(text, start) {
+            self.fail(Reason::Malformed.at(start, "this is inside a value whose start is missing"));
+        } else if text[start].is_ascii() {
+            let scanner = self
+                .first_scanner
+                .take_if(|_| start == 0)
+                .unwrap_or_else(|| Scanner::new(text, start));
+            self.walk.mode = Mode::Strict { start, scanner };
+        } else {
+            self.walk.mode = Mode::Loose { start };
         }
     }
 
-    /// Whether a list of numbers in a sentence comes after another such list, which it may correct.
-    fn may_correct(&self, text: &[u8], start: usize, end: usize) -> bool {
-        let is_numbers = |list: &[u8]| {
-            list.iter()
-                .take(32)
-                .all(|byte| b"[]0123456789.,- \n".contains(byte))
-        };
-        let ends_sentence = matches!(text.get(end), None | Some(b'.' | b'!' | b'\n'));
-        ends_sentence
-            && text[start..end].contains(&b',')
-            && is_numbers(&text[start..end])
-            && self
-                .found
-                .candidates
-                .last()
-                .is_some_and(|last| is_numbers(last.answer.json(text)))
+    /// Whether brackets of numbers are no rival to any answer.
+    fn can_skip_numbers(&self, text: &[u8], start: usize, end: usize) -> bool {
+        let source = &text[start..end];
+        let is_interval = source.ends_with(b")");
+        // `[1-3]`, `[2024-05-01 12:00]`, `[None found]`.
+        let is_no_list = !source.contains(&b',') && mend::container(source, 0, REACH).is_err();
+        match place::role(&Surroundings::of(text, start..end, self.setting())) {
+            Role::Mark => true,
+            Role::Literal => !self.found.has_answer || is_interval || is_no_list,
+            Role::Part | Role::InSentence | Role::Apart => false,
+        }
+    }
+
+    fn setting(&self) -> Setting {
+        let is_bracket = |closer| matches!(closer, EnclosureEnd::Bracket(_));
+        let closers = || self.walk.enclosures.iter().map(|open| open.closer);
+        Setting {
+            in_brackets: closers().any(is_bracket),
+            in_unknown_tag: !closers().all(is_bracket),
+            ..self.walk.setting
+        }
     }
 
     /// Reads a value that is not JSON as it stands. Fails only on a limit.
     pub(super) fn mend(
         &mut self,
         text: &[u8],
-        opened: Opened,
+        start: usize,
         rules: Rules<'_>,
         finish: Finish,
     ) -> Result<(), Fault> {
-        let mut mender = Mender::new(opened.start, rules.max_depth);
-        let (fault, closing) = match mender.run(text, text.len()) {
-            Ok(Stop::Complete) => {
-                self.add(text, opened.standing, mender.into_answer(text));
-                return Ok(());
+        let mut mender = Mender::new(start, rules.max_depth);
+        let stop = mender.run(text, text.len());
+        let reached = mender.position();
+        let outcome = match stop {
+            Ok(Stop::Complete) => Ok(mender.into_answer(text)),
+            Err(_) if mend::is_escaped_json(text, start) => {
+                mend::decode_bare(text, start, rules.max_depth)
             }
             Ok(Stop::Unclosed)
-                if !matches!(rules.subject, crate::text::Subject::Arguments { .. })
-                    && model_ended(text, mender.position(), finish) =>
+                if rules.tool().is_none() && self.model_ended(text, reached, finish) =>
             {
-                match mender.closers_fit(text) {
-                    Ok(()) => (cut_off(mender.position()), Some(FixKind::MissingCloser)),
-                    Err(fault) => (fault, None),
-                }
+                mender.closers_fit(text).and_then(|()| {
+                    mender
+                        .into_closed(text, FixKind::MissingCloser)
+                        .ok_or_else(|| cut_off(reached))
+                })
             }
-            Ok(Stop::Unclosed | Stop::Paused) => (cut_off(mender.position()), None),
-            Err(fault) if fault.reason == Reason::TooDeep => return Err(fault),
-            Err(fault) => (fault, None),
+            Ok(Stop::Unclosed | Stop::Paused) => salvage(text, mender, cut_off(reached), rules),
+            Err(fault) => salvage(text, mender, fault, rules),
         };
-        let salvage = rules.level == Level::Salvage
-            && !matches!(rules.subject, crate::text::Subject::Arguments { .. })
-            && fault.reason == Reason::CutOff;
-        match closing
-            .or(salvage.then_some(FixKind::Salvaged))
-            .and_then(|kind| Some((kind, mender.into_closed(text, kind)?)))
-        {
-            Some((FixKind::Salvaged, mut answer)) => {
-                answer.span.end = text.len();
-                self.add(text, opened.standing, answer);
-            }
-            Some((_, answer)) => self.add(text, opened.standing, answer),
-            None => {
-                self.walk.at = opened.start;
+        match outcome {
+            Ok(answer) => self.add(text, answer),
+            Err(fault) if fault.reason == Reason::TooDeep => return Err(fault),
+            Err(fault) => {
+                // A closing tag of reasoning that the mender has passed was inside a string.
+                self.walk.at = text[..reached].trim_ascii_end().len().max(start);
                 self.fail(fault);
             }
         }
         Ok(())
     }
 
-    /// Records a complete candidate, unless what follows shows that it is only a part.
+    /// Whether it was the model that ended the value at `at`: it closed its fence, or the provider says that it stopped.
+    fn model_ended(&self, text: &[u8], at: usize, finish: Finish) -> bool {
+        match fence_at(text, Gap::at(text, at).end) {
+            Some(marker) => {
+                let closes_fence =
+                    self.walk.setting.fence.is_some() || skip_blank(text, marker.end) == text.len();
+                closes_fence
+                    && !marker.labelled
+                    && !matches!(finish, Finish::Length | Finish::StopSequence)
+            }
+            None => finish == Finish::Stop,
+        }
+    }
+
+    /// Records a complete value with the role that its place gives it.
     #[inline]
-    pub(super) fn add(&mut self, text: &[u8], mut standing: Standing, answer: Answer) {
-        let end = answer.span.end;
-        (self.walk.at, self.walk.mode) = (end, Mode::Prose);
-        match if end < text.len() {
-            place::sequel(text, answer.span.clone())
-        } else {
-            Sequel::Unrelated { surplus: end..end }
-        } {
-            Sequel::Members(at) if standing == Standing::Real => {
-                return self
-                    .fail(Reason::Ambiguous.at(at, "more follows that belongs with the value"));
-            }
-            Sequel::Members(_) | Sequel::Code => standing = Standing::Doubtful,
-            Sequel::Unrelated { surplus } if surplus.is_empty() || !self.walk.asides.is_empty() => {
-            }
-            Sequel::Unrelated { surplus } => {
-                self.walk.at = surplus.end;
-                self.mark(FixKind::SurplusCloser, surplus);
-            }
+    pub(super) fn add(&mut self, text: &[u8], answer: Answer) {
+        let span = answer.span.clone();
+        (self.walk.at, self.walk.mode) = (span.end, Mode::Prose);
+        let mut value = Value {
+            answer,
+            role: Role::Apart,
+            label: Label::None,
+        };
+        if !self.is_all_there_is(text, span.start, span.end) && !self.place(text, &mut value) {
+            return;
         }
-        if self.found.candidates.len() == MAX_CANDIDATES {
-            return self.fail(
-                Reason::Ambiguous.at(answer.span.start, "the reply holds more than 1,024 values"),
-            );
+        if self.found.values.len() == MAX_VALUES {
+            return self
+                .fail(Reason::Ambiguous.at(span.start, "the reply holds more than 1,024 values"));
         }
-        self.walk.prose_start = self.walk.at;
+        self.walk.setting.prose_start = self.walk.at;
         self.expect_content(text);
-        self.found.candidates.push(Candidate { answer, standing });
+        self.found.has_answer |= value.role.can_answer();
+        self.found.values.push(value);
+    }
+
+    /// Whether the reply is only this value, bare or in a fence. Most are, and need no rules of place.
+    #[inline]
+    fn is_all_there_is(&self, text: &[u8], start: usize, end: usize) -> bool {
+        let rest = &text[skip_space(window(text, end, REACH), end)..];
+        match self.walk.setting.fence {
+            Some(fence) => {
+                fence.start == 0
+                    && fence.content == start
+                    && matches!(rest, b"```" | b"```\n")
+                    && self.found.markup.len() == 1
+            }
+            None => rest.is_empty() && skip_space(text, 0) == start,
+        }
+    }
+
+    /// Gives a value its role and label. Returns false if it is not to be recorded.
+    fn place(&mut self, text: &[u8], value: &mut Value) -> bool {
+        let (span, setting) = (value.answer.span.clone(), self.setting());
+        let surroundings = Surroundings::of(text, span.clone(), setting);
+        (value.role, value.label) = (place::role(&surroundings), surroundings.label_kind());
+        let matters =
+            value.role > Role::Literal || (value.role == Role::Literal && self.found.has_answer);
+        // A value that is not recognised may be one that closed too early, unless something encloses it.
+        let stands_free =
+            matters && !setting.in_brackets && (value.role.can_answer() || !self.in_code());
+        match following(text, span, setting.fence.is_some()) {
+            Following::Members(at) if stands_free => {
+                self.fail(Reason::Ambiguous.at(at, "more follows that belongs with the value"));
+                return false;
+            }
+            Following::Omission(at) if stands_free => {
+                self.fail(
+                    Reason::Placeholder.at(at, "what follows the value stands for more data"),
+                );
+                return false;
+            }
+            Following::Members(_) | Following::Omission(_) => {
+                value.role = value.role.min(Role::Part)
+            }
+            Following::Unrelated { surplus } => {
+                if !surplus.is_empty() && !setting.in_brackets {
+                    self.pass_markup(FixKind::SurplusCloser, surplus);
+                }
+            }
+        }
+        matters
     }
 }
 
-/// Whether it was the model that ended the value at `at`: it closed its fence, or the provider says that it stopped.
-fn model_ended(text: &[u8], at: usize, finish: Finish) -> bool {
-    let next = Gap::at(text, at).end;
-    match fence_at(text, next) {
-        Some(marker) => !marker.labelled && finish != Finish::Length,
-        None => finish == Finish::Stop,
+/// Closes a value that was cut off at its last whole member, if the level allows that.
+fn salvage(text: &[u8], mender: Mender, fault: Fault, rules: Rules<'_>) -> Result<Answer, Fault> {
+    if rules.level != Level::Salvage || rules.tool().is_some() || fault.reason != Reason::CutOff {
+        return Err(fault);
     }
+    let mut answer = mender.into_closed(text, FixKind::Salvaged).ok_or(fault)?;
+    answer.span.end = text.len();
+    Ok(answer)
 }
 
 /// Whether the string at `start` is still open, and on its first line, when the text ends.

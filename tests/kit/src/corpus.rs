@@ -1,4 +1,4 @@
-//! Replies written after the faults in public bug reports. They are model-labelled.
+//! Replies written after the faults in public bug reports, and traps for careless rules. They are model-labelled.
 
 use jsonheal::Finish;
 use serde_json::Value;
@@ -20,7 +20,11 @@ impl Case {
 }
 
 pub fn cases() -> impl Iterator<Item = Case> {
-    include_str!("../cases.jsonl").lines().map(|line| {
+    let files = [
+        include_str!("../cases.jsonl"),
+        include_str!("../traps.jsonl"),
+    ];
+    files.into_iter().flat_map(str::lines).map(|line| {
         let case: Value = line.parse().expect("a line is JSON");
         let text = |key| case[key].as_str().expect("a case has this member");
         Case {

@@ -9,6 +9,7 @@ mod reply;
 mod run;
 pub mod schemas;
 pub mod shared;
+mod unescaped;
 
 pub use dice::Dice;
 use jsonheal::Dialect;

@@ -276,22 +276,14 @@ fn check_release(
         Finish::Length
     };
     let heal = |text: &String| {
-        let healed = policy.heal(
-            text,
-            if reply.calls.is_empty() {
-                finish
-            } else {
-                Finish::Unknown
-            },
-        );
-        // A closing fence does not earn tool arguments their closers.
-        let is_closed = |fix: &jsonheal::Fix| {
-            fix.kind == jsonheal::FixKind::MissingCloser && !reply.calls.is_empty()
+        let healed = if reply.calls.is_empty() {
+            policy.heal(text, finish)
+        } else {
+            let mut healer = jsonheal::Healer::for_tool(&policy, "f");
+            healer.push(text);
+            healer.finish(Finish::Stop)
         };
-        healed
-            .ok()
-            .filter(|healed| !healed.report().fixes.iter().any(is_closed))
-            .map(|healed| healed.to_string())
+        healed.ok().map(|healed| healed.to_string())
     };
     let judged = if reply.calls.is_empty() {
         std::slice::from_ref(&answer)

@@ -13,7 +13,7 @@ pub use request::requests_give_a_policy_or_an_error;
 pub use schema::schemas_are_judged_rightly;
 pub use text::{
     any_text_is_judged_soundly, damage_heals_to_the_value, no_prefix_is_released,
-    text_is_judged_soundly,
+    text_is_judged_soundly, unescaped_strings_heal_to_the_value,
 };
 
 /// Whether `serde_json` takes `text` as JSON, at any depth and with numbers of any size.

@@ -6,7 +6,7 @@ use jsonheal::{
 use serde_json::Value;
 
 use super::is_json;
-use crate::{Dice, damage};
+use crate::{Dice, damage, unescaped};
 
 /// A damaged value heals to exactly that value, or is rejected. Returns whether it healed.
 pub fn damage_heals_to_the_value(dice: &mut Dice) -> bool {
@@ -17,6 +17,20 @@ pub fn damage_heals_to_the_value(dice: &mut Dice) -> bool {
         assert_eq!(healed.parse::<Value>().ok(), Some(value), "{text}");
     }
     healed.is_ok()
+}
+
+/// Realistic strings that were not escaped heal to their true value or are rejected, unless they spell valid JSON.
+/// Returns whether they healed.
+pub fn unescaped_strings_heal_to_the_value(dice: &mut Dice) -> bool {
+    let (value, json) = unescaped::value(dice);
+    let text = dice
+        .pick(&["@", "```json\n@\n```", "Sure! @"])
+        .replace('@', &json);
+    let healed = Policy::default().heal(&text, Finish::Stop);
+    if let Some(healed) = healed.as_ref().ok().filter(|_| !is_json(&json)) {
+        assert_eq!(healed.parse::<Value>().ok(), Some(value), "{text}");
+    }
+    healed.is_ok() && !is_json(&json)
 }
 
 /// No proper prefix of an object or an array is released unless the model is known to have ended.
@@ -43,7 +57,7 @@ pub fn any_text_is_judged_soundly(dice: &mut Dice) {
 /// Clean agrees with `serde_json`, what is released is JSON and stays as it is, and deltas change nothing.
 pub fn text_is_judged_soundly(text: &str, dice: &mut Dice) {
     let level = dice.pick(&[Level::Repair, Level::Extract, Level::Salvage]);
-    let finish = dice.pick(&[Finish::Unknown, Finish::Stop, Finish::Length]);
+    let finish = dice.pick(&[Finish::Unstated, Finish::Stop, Finish::Length]);
     let depth = dice.pick(&[512, 512, 512, 3]);
     let policy = Policy::default()
         .with_level(level)
@@ -77,7 +91,7 @@ pub fn text_is_judged_soundly(text: &str, dice: &mut Dice) {
     let most = dice.pick(&[4, 1, 60, 600]);
     for delta in dice.deltas(text, most) {
         healer.push(delta);
-        if let Some(preview) = previews.then(|| healer.preview()).flatten() {
+        if previews && let Some(preview) = healer.preview() {
             assert!(
                 is_json(preview.unverified()),
                 "{text:?} is previewed as {preview:?}"
@@ -97,10 +111,16 @@ fn may_refuse_json(text: &str, finish: Finish, outcome: &Result<Healed, Rejectio
         .as_ref()
         .is_err_and(|rejection| rejection.reason() == Reason::TooDeep);
     // A scalar that was cut off may have lost digits.
-    let is_cut_scalar = finish == Finish::Length && !text.starts_with(['{', '[']);
+    let is_cut_scalar = finish != Finish::Stop && !text.starts_with(['{', '[']);
     let may_have_half_a_pair =
         text.to_ascii_lowercase().contains("\\ud") && text.parse::<Value>().is_err();
-    is_too_deep || is_cut_scalar || may_have_half_a_pair
+    let may_hide_latex = text.as_bytes().windows(3).any(|bytes| {
+        matches!(
+            bytes,
+            [b'\\', b'b' | b'f' | b'n' | b'r' | b't', b'a'..=b'z']
+        )
+    });
+    is_too_deep || is_cut_scalar || may_hide_latex || may_have_half_a_pair
 }
 
 fn check_released(text: &str, healed: &Healed, policy: &Policy, level: Level) {

@@ -1,13 +1,11 @@
 //! `+1`, `.5` and `5.`. Leading zeros are not mended: `04102` is likely a postcode.
 
-use std::borrow::Cow;
-
 use crate::json::number_end;
 
 /// From this many digits on, a whole number with a plus sign is more likely a telephone number.
 const TELEPHONE_DIGITS: usize = 8;
 
-pub(super) fn respell(word: &[u8]) -> Option<Cow<'static, [u8]>> {
+pub(super) fn respell(word: &[u8]) -> Option<Vec<u8>> {
     let (sign, unsigned): (&[u8], _) = match word {
         [b'+', rest @ ..]
             if rest.len() >= TELEPHONE_DIGITS && rest.iter().all(u8::is_ascii_digit) =>
@@ -31,5 +29,5 @@ pub(super) fn respell(word: &[u8]) -> Option<Cow<'static, [u8]>> {
         }
         _ => [sign, unsigned].concat(),
     };
-    (number_end(&json, 0) == Some(json.len())).then(|| json.into())
+    (number_end(&json, 0) == Some(json.len())).then_some(json)
 }

@@ -1,27 +1,13 @@
 //! Tokens without quotes: numbers, literals and bare keys.
 
-mod literal;
-mod number;
-
-use std::borrow::Cow;
-
-use super::{Mender, cut_off, unexpected};
+use super::{Mender, cut_off, number, unexpected};
 use crate::fix::FixKind;
 use crate::json::{number_end, scalar_end};
 use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::{bare_key_end, punctuation, starts_with_ellipsis};
+use crate::text::literal;
 
-/// Gives the JSON spelling of a word that has exactly one.
-type Respell = fn(&[u8]) -> Option<Cow<'static, [u8]>>;
-
-/// The rules for a word that is not JSON as it stands.
-const RULES: &[(FixKind, Respell)] = &[
-    (FixKind::Literal, literal::respell),
-    (FixKind::Number, number::respell),
-];
-
-#[inline(always)]
 fn in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-' | b'_')
 }
@@ -30,11 +16,12 @@ impl Mender {
     #[inline(always)]
     pub(super) fn word(&mut self, text: &[u8]) -> Result<(), Fault> {
         let at = self.cursor.at;
-        match if text.get(at).is_some_and(u8::is_ascii_digit) {
+        let end = if text.get(at).is_some_and(u8::is_ascii_digit) {
             number_end(text, at)
         } else {
             scalar_end(text, at)
-        } {
+        };
+        match end {
             Some(end) if matches!(text.get(end), Some(b',' | b'}' | b']' | b'\n')) => {
                 self.cursor.at = end;
                 Ok(())
@@ -52,11 +39,12 @@ impl Mender {
             return Err(cut_off(at));
         }
         if scalar_end(word, 0) != Some(word.len()) {
-            let respelled = RULES
-                .iter()
-                .find_map(|&(kind, respell)| Some((kind, respell(word)?)));
-            let (kind, json) = respelled.ok_or_else(|| not_a_value(text, at, word))?;
-            self.patch.fix(kind, text, at..end, &json);
+            if let Some(json) = literal::respell(word) {
+                self.patch.fix(FixKind::Literal, text, at..end, json);
+            } else {
+                let json = number::respell(word).ok_or_else(|| not_a_value(text, at, word))?;
+                self.patch.fix(FixKind::Number, text, at..end, &json);
+            }
         }
         self.cursor.at = end;
         Ok(())
@@ -69,7 +57,7 @@ impl Mender {
                 .unwrap_or_else(|| unexpected(text, at, "a key should be here")));
         }
         // Python's `json` writes the key `None` as "null".
-        if matches!(&text[at..end], b"True" | b"False" | b"None") {
+        if literal::is_python(&text[at..end]) {
             return Err(Reason::Malformed.at(at, "a literal as a key has two spellings"));
         }
         self.patch.fix(FixKind::UnquotedKey, text, at..at, b"\"");

@@ -1,0 +1,134 @@
+//! Labels and clauses: the prose that leads up to a value.
+
+use bstr::ByteSlice;
+
+use super::chars::is_blank;
+use super::vocabulary::{
+    ANSWERS, APOLOGIES, CITATIONS, HEDGES, LINKS, NON_ANSWERS, PREPOSITIONS, is_one_of, last_word,
+    mentions,
+};
+
+/// A name such as "Date of birth" has at most this many words. More make a sentence.
+const NAME_WORDS: usize = 3;
+/// The same bound for scripts without spaces, at three bytes to a character.
+const NAME_BYTES: usize = 30;
+
+/// `text` without white space and Markdown's emphasis at its ends.
+pub(super) fn plain(text: &[u8]) -> &[u8] {
+    text.trim_with(|character| is_blank(character) || "*_`".contains(character))
+}
+
+/// What stands before the colon that ends `text`.
+pub(super) fn before_colon(text: &[u8]) -> Option<&[u8]> {
+    let text = plain(text);
+    text.strip_suffix(b":")
+        .or_else(|| text.strip_suffix("：".as_bytes()))
+        .map(plain)
+}
+
+/// The last sentence of `text`, which is empty if `text` ends one.
+pub(super) fn last_sentence(text: &[u8]) -> &[u8] {
+    let ends_sentence = |&end: &usize| match text[..end] {
+        [.., b'\n'] => true,
+        [.., b'e', b'.', b'g', b'.'] => false,
+        [.., b'.' | b'!' | b'?'] => text.get(end).is_none_or(|&next| next == b' '),
+        [.., 0x80..=0xff] => ["。", "！", "？", "।", "؟"]
+            .iter()
+            .any(|stop| text[..end].ends_with_str(stop)),
+        _ => false,
+    };
+    text[(1..=text.len()).rfind(ends_sentence).unwrap_or(0)..].trim_ascii_start()
+}
+
+pub(super) fn has_comma(text: &[u8]) -> bool {
+    text.find_byteset(b",;").is_some()
+        || ["，", "、", "،"]
+            .iter()
+            .any(|comma| text.contains_str(comma))
+}
+
+/// Whether a label is short enough to be the name of a field.
+pub(super) fn is_name(label: &[u8]) -> bool {
+    let words =
+        label.fields_with(|character| character.is_whitespace() || "#*-".contains(character));
+    label.len() <= NAME_BYTES
+        && (1..=NAME_WORDS).contains(&words.count())
+        && !has_comma(label)
+        && label.find_byteset(b"!?{[").is_none()
+}
+
+/// A line of the form `name: value`.
+pub(super) struct Field<'a> {
+    pub name: &'a [u8],
+    /// It is empty if the line ends with the colon.
+    pub value: &'a [u8],
+}
+
+impl<'a> Field<'a> {
+    pub fn of(line: &'a [u8]) -> Option<Self> {
+        let (name, value) = line
+            .split_once_str(":")
+            .or_else(|| line.split_once_str("："))?;
+        let (name, is_address) = (plain(name), value.starts_with(b"//"));
+        (is_name(name) && !is_address).then(|| Self {
+            name,
+            value: plain(value),
+        })
+    }
+}
+
+/// The word that a clause is about: its last, or the one before a closing "is".
+pub(super) fn subject(clause: &[u8]) -> &[u8] {
+    let word = last_word(clause);
+    if is_one_of(word, LINKS) {
+        last_word(clause[..clause.len() - word.len()].trim_ascii_end())
+    } else {
+        word
+    }
+}
+
+/// Whether a clause introduces an input, a format or an example.
+pub(super) fn introduces_non_answer(clause: &[u8]) -> bool {
+    is_one_of(subject(clause), NON_ANSWERS)
+        && !mentions(clause, PREPOSITIONS)
+        && !mentions(clause, &["json"])
+}
+
+/// Whether a clause is known to announce the answer.
+pub(super) fn announces_answer(clause: &[u8]) -> bool {
+    mentions(clause, ANSWERS)
+        && !introduces_non_answer(clause)
+        && !is_one_of(subject(clause), CITATIONS)
+        && !mentions(clause, HEDGES)
+        && !mentions(clause, APOLOGIES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_announces_the_answer_only_if_it_asserts_it() {
+        for (clause, expected) in [
+            ("Here it is in the requested format", true),
+            ("The result is", true),
+            ("Here is the format", false),
+            ("Here are my sources", false),
+            ("The output would be", false),
+            ("Antwort", false),
+        ] {
+            assert_eq!(announces_answer(clause.as_bytes()), expected, "{clause}");
+        }
+    }
+
+    #[test]
+    fn a_sentence_ends_at_a_stop_in_any_script() {
+        for (text, last) in [
+            ("No. See v1.2", "See v1.2"),
+            ("未找到。来源", "来源"),
+            ("Done.", ""),
+        ] {
+            assert_eq!(last_sentence(text.as_bytes()), last.as_bytes());
+        }
+    }
+}
