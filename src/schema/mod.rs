@@ -82,6 +82,13 @@ impl Schema {
         walk::fit(&self.0, json, repairs)
     }
 
+    /// Whether `text`, which need not have been scanned, is strict JSON within the depth limit that fits as it is, with
+    /// nothing after it and no escape that may be LaTeX. It is a shortcut: a no says nothing.
+    #[allow(dead_code)]
+    pub(crate) fn plainly_fits(&self, text: &[u8], repairs: Repairs<'_>) -> bool {
+        walk::plainly_fits(&self.0, text, repairs)
+    }
+
     /// The types that the root object's member `key` may have.
     #[allow(dead_code)]
     pub(crate) fn member_types(&self, key: &[u8]) -> Types {

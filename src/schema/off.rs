@@ -63,4 +63,8 @@ pub(super) mod walk {
     pub fn fit(table: &Table, _: &[u8], _: Repairs<'_>) -> Fit {
         match *table {}
     }
+
+    pub fn plainly_fits(table: &Table, _: &[u8], _: Repairs<'_>) -> bool {
+        match *table {}
+    }
 }

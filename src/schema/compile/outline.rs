@@ -1,9 +1,12 @@
 //! What is known of each node before any value is seen.
 
+use std::ops::Range;
+
 use crate::schema::error::SchemaError;
 use crate::schema::table::Table;
 use crate::schema::table::kind::Kind;
 use crate::schema::table::node::{Id, Node};
+use crate::schema::table::number::Number;
 use crate::schema::types::Types;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,6 +76,32 @@ fn outline(table: &mut Table, id: Id, rank: u32) {
             node.free_types = node.free_types | (types & kind.types());
         }
     }
+    table.nodes[id as usize].free_integers =
+        free_integers(&table[table.deciding(id, Kind::Number)]);
+}
+
+fn free_integers(node: &Node) -> Range<u32> {
+    let is_plain =
+        node.types.contains(Types::INTEGER) && node.logic.is_none() && node.choices.is_none();
+    let rules = node
+        .number
+        .as_ref()
+        .filter(|rules| rules.multiple_of.is_none());
+    let Some(rules) = rules.filter(|_| is_plain) else {
+        return 0..0;
+    };
+    // The casts saturate.
+    let at_or_above = |bound: Number| bound.to_f64().ceil() as u32;
+    let above = |bound: Number| (bound.to_f64().floor() + 1.0) as u32;
+    let start = rules
+        .minimum
+        .map(at_or_above)
+        .max(rules.exclusive_minimum.map(above));
+    let ends = [
+        rules.maximum.map(above),
+        rules.exclusive_maximum.map(at_or_above),
+    ];
+    start.unwrap_or(0)..ends.into_iter().flatten().min().unwrap_or(u32::MAX)
 }
 
 /// The one part that `node` leaves values of this kind to, as a `$ref` does, or an `anyOf` of different types.

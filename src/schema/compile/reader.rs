@@ -10,6 +10,7 @@ use super::keywords::{Keywords, choices, named_type};
 use super::references::{References, split};
 use crate::schema::error::SchemaError;
 use crate::schema::language::Language;
+use crate::schema::table::key_order::KeyOrder;
 use crate::schema::table::names::Names;
 use crate::schema::table::node::{
     ANY, ArrayRules, Bounds, Condition, Id, Logic, NEVER, Node, ObjectRules, StringRules,
@@ -338,6 +339,7 @@ impl<'a> Reader<'a> {
             _ => self.subschema(at, "additionalProperties")?,
         };
         let rules = ObjectRules {
+            order: KeyOrder::new(&names),
             names,
             required: required.len(),
             members,

@@ -1,12 +1,13 @@
 //! A compiled schema: a node for each subschema, which refers to others by number.
 
 pub(super) mod canonical;
+pub(super) mod key_order;
 pub(super) mod kind;
 pub(super) mod names;
 pub(super) mod node;
 pub(super) mod number;
 pub(super) mod pattern;
-mod pattern_syntax;
+
 pub(super) mod work;
 
 use std::collections::{HashMap, HashSet};

@@ -1,9 +1,11 @@
 //! One subschema.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::key_order::KeyOrder;
 use super::kind::Kind;
 use super::names::Names;
 use super::number::Number;
@@ -36,6 +38,8 @@ pub(crate) struct Node {
     pub types: Types,
     /// Every value of these types fits.
     pub free_types: Types,
+    /// Every integer in this range fits.
+    pub free_integers: Range<u32>,
     /// For each kind, the node that has the same verdict with the least logic around it.
     pub deciding: [Id; 6],
     /// Higher than the rank of each node of `logic`, and unique.
@@ -106,6 +110,7 @@ pub(crate) struct ArrayRules {
 pub(crate) struct ObjectRules {
     /// The keys of `required`, then the other keys of `properties`.
     pub names: Names,
+    pub order: KeyOrder,
     /// How many of the names are required.
     pub required: usize,
     /// The node that `properties` gives each name.
@@ -159,6 +164,7 @@ impl Node {
             path: path.into(),
             types: own_types,
             free_types: Types::NONE,
+            free_integers: 0..0,
             deciding: [ANY; 6],
             rank: 0,
             longest_string: usize::MAX,
@@ -215,7 +221,7 @@ impl Node {
             bytes += size_of::<ArrayRules>() + heap(&rules.prefix);
         }
         if let Some(rules) = &self.object {
-            bytes += size_of::<ObjectRules>() + rules.names.memory();
+            bytes += size_of::<ObjectRules>() + rules.names.memory() + rules.order.memory();
             bytes += heap(&rules.members) + heap(&rules.patterns);
         }
         if let Some(logic) = &self.logic {

@@ -63,6 +63,11 @@ impl Number {
         self.point >= self.last
     }
 
+    /// The nearest double.
+    pub fn to_f64(self) -> f64 {
+        self.to_string().parse().unwrap_or_default()
+    }
+
     pub fn is_positive(&self) -> bool {
         self.sign() > 0
     }

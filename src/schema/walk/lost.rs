@@ -4,7 +4,7 @@
 //! logic is lost. `not` and `if` are left to the end.
 
 use super::context::Context;
-use super::frame::{Frame, Role, Want};
+use super::frame::{Frame, Role, State, Want};
 use super::outcome::{Fault, Outcome, Rule};
 use super::reading::{Next, Reading};
 use super::repair::strings;
@@ -18,7 +18,9 @@ const ESCAPED_CHARACTER: usize = 12;
 
 /// The faults by which the whole value is lost, if it is.
 pub(super) fn faults(reading: &Reading, cx: &Context<'_>) -> Option<Vec<Fault>> {
-    let has_fault = |frame: &Frame| frame.states.iter().any(|state| state.outcome.fails());
+    // Mostly nothing has failed but a reshape, which the value did not need.
+    let counts = |state: &State| state.outcome.fails() && cx.table[state.node].reshape.is_none();
+    let has_fault = |frame: &Frame| frame.states.iter().any(counts);
     let open_wants = &reading.frames.last()?.wants;
     if !reading.frames.iter().any(has_fault)
         && (open_wants.iter()).all(|&want| open_string(reading, want, cx).is_none())

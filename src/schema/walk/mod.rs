@@ -7,6 +7,7 @@
 mod bits;
 mod check;
 mod context;
+mod digits;
 mod edit;
 mod explain;
 mod frame;
@@ -20,9 +21,11 @@ mod shape;
 mod tokens;
 
 use context::Context;
+use edit::Edit;
 use frame::{Role, Want};
 use outcome::Outcome;
 use reading::{Next, Reading};
+use repair::strings;
 
 use super::fit::{Fit, Prospect, Repairs};
 use super::table::Table;
@@ -38,18 +41,25 @@ pub(super) struct Walker {
 
 /// Judges valid JSON in one go.
 pub(super) fn fit(table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
-    if plainly_fits(table, json, usize::MAX) {
+    let at_any_depth = Repairs {
+        max_depth: usize::MAX,
+        ..repairs
+    };
+    if fits_quickly(table, json, at_any_depth) {
         return Fit::Fits;
     }
     Walker::default().finish(table, json, repairs)
 }
 
-/// Whether `text` is strict JSON within `max_depth`, with nothing after it, that fits as it is. A no is not a verdict.
-pub(super) fn plainly_fits(table: &Table, text: &[u8], max_depth: usize) -> bool {
+/// Whether `text` is strict JSON that needs no mending and fits as it is. A no says nothing.
+pub(super) fn plainly_fits(table: &Table, text: &[u8], repairs: Repairs<'_>) -> bool {
+    fits_quickly(table, text, repairs) && !strings::may_have_latex(text)
+}
+
+fn fits_quickly(table: &Table, text: &[u8], repairs: Repairs<'_>) -> bool {
     let work = &mut Work::for_text(text.len());
-    quick::read(table, table.root, text, 0, max_depth, work) == Ok(text.len())
-        && !(shape::admits_echo(table) && shape::is_echo(table, text))
-        && table.reader.is_none_or(|read| read(text).is_ok())
+    quick::read(table, table.root, text, 0, repairs.max_depth, work) == Ok(text.len())
+        && objection(table, text, repairs.tool).is_none()
 }
 
 impl Walker {
@@ -71,34 +81,19 @@ impl Walker {
 
     pub fn finish(self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
         if shape::is_echo(table, json) {
-            let echo = "the reply repeats the schema instead of fitting it";
-            return Fit::OtherShape(explain::whole(echo));
+            return Fit::OtherShape(explain::whole(shape::ECHO));
         }
         let outcome = match self.outcome(table, json, repairs) {
-            Ok(Outcome::Repaired(edits)) => {
-                // Each edit was judged in its own place. Only the whole shows that they also fit together.
-                if let Some((repaired, fixes)) = edit::apply(json, edits)
-                    && strictly(table, &repaired, repairs.max_depth) == Ok(Outcome::Fits)
-                    && !shape::is_echo(table, &repaired)
-                {
-                    return match unreadable(table, &repaired) {
-                        // Its offset is in text that the caller does not have.
-                        Some(mismatch) => Fit::Nearly(Mismatch {
-                            offset: 0,
-                            ..mismatch
-                        }),
-                        None => Fit::Repaired {
-                            json: repaired,
-                            fixes,
-                        },
-                    };
-                }
-                strictly(table, json, usize::MAX)
-            }
+            Ok(Outcome::Repaired(edits)) => match repaired(table, json, edits, repairs) {
+                Some(fit) => return fit,
+                None => strictly(table, json, usize::MAX),
+            },
             outcome => outcome,
         };
         match outcome {
-            Ok(Outcome::Fits) => unreadable(table, json).map_or(Fit::Fits, Fit::Nearly),
+            Ok(Outcome::Fits) => {
+                objection(table, json, repairs.tool).map_or(Fit::Fits, Fit::Nearly)
+            }
             Ok(outcome) => {
                 let mismatch = explain::mismatch(table, json, outcome.faults());
                 if shape::is_other(table, json, repairs.tool) {
@@ -162,7 +157,28 @@ fn strictly(table: &Table, json: &[u8], max_depth: usize) -> Result<Outcome, Mis
     walker.outcome(table, json, Repairs::default())
 }
 
-fn unreadable(table: &Table, json: &[u8]) -> Option<Mismatch> {
+/// The verdict on `json` with `edits`, if it then fits. Each edit was judged in its own place, and only the whole shows
+/// that they also fit together.
+fn repaired(table: &Table, json: &[u8], edits: Vec<Edit>, repairs: Repairs<'_>) -> Option<Fit> {
+    let (json, fixes) = edit::apply(json, edits)?;
+    if strictly(table, &json, repairs.max_depth) != Ok(Outcome::Fits) {
+        return None;
+    }
+    Some(match objection(table, &json, repairs.tool) {
+        // Its offset is in text that the caller does not have.
+        Some(mismatch) => Fit::Nearly(Mismatch {
+            offset: 0,
+            ..mismatch
+        }),
+        None => Fit::Repaired { json, fixes },
+    })
+}
+
+/// Why a value that the table accepts is still no answer.
+fn objection(table: &Table, json: &[u8], tool: Option<&str>) -> Option<Mismatch> {
+    if let Some(accident) = shape::accident(table, json, tool) {
+        return Some(explain::whole(accident));
+    }
     let error = table.reader?(json).err()?;
     Some(explain::unreadable(table, json, &error))
 }

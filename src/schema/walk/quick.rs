@@ -3,8 +3,11 @@
 //! It descends with one node at a time and keeps no state. It says yes or nothing: faults, repairs, rare keywords and
 //! unions that cost much are for the walker. It checks the grammar too, so it can take text that no one has scanned.
 
+use std::sync::LazyLock;
+
 use super::check;
-use crate::json::{find_in_string, number_end, scalar_end, skip_space};
+use super::digits::Digits;
+use crate::json::{find_in_string, number_end, scalar_end, skip_indent, skip_space};
 use crate::schema::table::Table;
 use crate::schema::table::kind::Kind;
 use crate::schema::table::node::{ANY, ArrayRules, Id, Logic, Node, ObjectRules};
@@ -13,6 +16,8 @@ use crate::schema::types::Types;
 
 /// How deep it recurses, in containers and in logic.
 const MAX_DEPTH: usize = 128;
+
+static ANY_OBJECT: LazyLock<ObjectRules> = LazyLock::new(ObjectRules::default);
 
 /// Where a value that fits ends, or else how far the text was read.
 pub(super) type Read = Result<usize, usize>;
@@ -60,12 +65,19 @@ impl Quick<'_> {
         Err(at)
     }
 
-    /// The next byte that is not white space, or 0 at the end. One space is the most that is common.
+    /// The next byte that is not white space, or 0 at the end. Mostly there is none, one space, or an indent.
     #[inline(always)]
     fn peek(&self, at: &mut usize) -> u8 {
         let mut byte = self.text.get(*at).copied().unwrap_or(0);
+        if byte > b' ' {
+            return byte;
+        }
         if byte == b' ' {
             *at += 1;
+            byte = self.text.get(*at).copied().unwrap_or(0);
+        }
+        if byte == b'\n' {
+            *at = skip_indent(self.text, *at + 1);
             byte = self.text.get(*at).copied().unwrap_or(0);
         }
         if byte <= b' ' {
@@ -83,6 +95,19 @@ impl Quick<'_> {
             return Ok((stop + 1, false));
         }
         Ok((scalar_end(self.text, at).ok_or(self.text.len())?, true))
+    }
+
+    /// The end of a number with few digits and no exponent, and its digits if it has no fraction.
+    #[inline(always)]
+    fn short_number(&self, at: usize) -> Option<(usize, Option<Digits>)> {
+        let whole = Digits::at(self.text, at)?;
+        let mut end = at + whole.count;
+        let has_fraction = self.text[end] == b'.';
+        if has_fraction {
+            end += 1 + Digits::at(self.text, end + 1)?.count;
+        }
+        let digits = if has_fraction { None } else { Some(whole) };
+        (!matches!(self.text[end], b'e' | b'E')).then_some((end, digits))
     }
 
     /// Scalars that their node asks nothing of are read in place, in the loops over members and elements.
@@ -105,20 +130,25 @@ impl Quick<'_> {
             b'{' => return self.container(node.deciding[Kind::Object as usize], at, depth),
             b'[' => return self.container(node.deciding[Kind::Array as usize], at, depth),
             b'n' if self.text[at..].starts_with(b"null") => (Types::NULL, at + 4),
-            b't' if self.text[at..].starts_with(b"true") => (Types::BOOLEAN, at + 4),
-            b'f' if self.text[at..].starts_with(b"false") => (Types::BOOLEAN, at + 5),
-            b'1'..=b'9' => {
-                let mut end = at + 1;
-                while self.text.get(end).is_some_and(u8::is_ascii_digit) {
-                    end += 1;
+            first @ (b't' | b'f') => {
+                // Which of the two it is cannot be predicted, so nothing branches on it.
+                let is_false = usize::from(first == b'f');
+                let end = at + 4 + is_false;
+                if self.text.get(end - 4..end) != Some([b"true", b"alse"][is_false]) {
+                    return Err(at);
                 }
-                match self.text.get(end) {
-                    Some(b'.' | b'e' | b'E') => {
-                        (Types::NUMBER, number_end(self.text, at).ok_or(end)?)
-                    }
-                    _ => (Types::INTEGER, end),
-                }
+                (Types::BOOLEAN, end)
             }
+            b'1'..=b'9' => match self.short_number(at) {
+                Some((end, Some(whole)))
+                    if node.free_types.contains(Types::INTEGER)
+                        || node.free_integers.contains(&whole.value()) =>
+                {
+                    return Ok(end);
+                }
+                Some((end, _)) => (Types::NUMBER, end),
+                None => (Types::NUMBER, number_end(self.text, at).ok_or(at)?),
+            },
             _ => (Types::NUMBER, number_end(self.text, at).ok_or(at)?),
         };
         if node.free_types.contains(types) {
@@ -153,7 +183,11 @@ impl Quick<'_> {
             return self.logic(logic, at, None, depth);
         }
         let end = match kind {
-            Kind::Object => self.object(node.object.as_deref(), at, depth - 1)?,
+            Kind::Object => self.object(
+                node.object.as_deref().unwrap_or_else(|| &ANY_OBJECT),
+                at,
+                depth - 1,
+            )?,
             _ => self.array(node.array.as_deref(), at, depth - 1)?,
         };
         if has_whole_rules(node) && check::value(node, &self.text[at..end], self.work).is_err() {
@@ -165,52 +199,55 @@ impl Quick<'_> {
         }
     }
 
-    fn object(&mut self, rules: Option<&ObjectRules>, mut at: usize, depth: usize) -> Read {
-        if rules.is_some_and(|rules| !is_common(rules)) {
+    fn object(&mut self, rules: &ObjectRules, mut at: usize, depth: usize) -> Read {
+        if !is_common(rules) {
             return self.give_up(at);
         }
-        let (mut seen, mut count) = (0u64, 0);
+        let (mut seen, mut count, mut guess) = (0u64, 0, rules.order.first());
         at += 1;
-        let mut byte = self.peek(&mut at);
-        while byte != b'}' || count > 0 {
-            if byte != b'"' {
-                return Err(at);
+        while self.peek(&mut at) != b'}' || count > 0 {
+            let name = if let Some((name, key)) = rules.order.confirm(guess, &self.text[at..]) {
+                (at, guess) = (at + key.length, &key.next);
+                Some(name)
+            } else {
+                let name;
+                (name, at) = self.key(rules, at)?;
+                guess = name.map_or(guess, |name| rules.order.learn(guess, name));
+                name
+            };
+            if let Some(name @ ..64) = name {
+                seen |= 1 << name;
             }
-            let (end, escaped) = self.string_end(at)?;
-            let mut member = ANY;
-            if let Some(rules) = rules {
-                let name = if escaped {
-                    rules.names.find(&check::unquoted(&self.text[at..end]))
-                } else {
-                    rules.names.find(&self.text[at + 1..end - 1])
-                };
-                if let Some(name @ ..64) = name {
-                    seen |= 1 << name;
-                }
-                let named = name.and_then(|name| rules.members[name]);
-                member = named.or(rules.additional).unwrap_or(ANY);
-            }
-            at = end;
-            if self.peek(&mut at) != b':' {
-                return Err(at);
-            }
-            at = self.value(member, at + 1, depth)?;
+            let member = name.and_then(|name| rules.members[name]);
+            at = self.value(member.or(rules.additional).unwrap_or(ANY), at, depth)?;
             count += 1;
             match self.peek(&mut at) {
                 b',' => at += 1,
                 b'}' => break,
                 _ => return Err(at),
             }
-            byte = self.peek(&mut at);
         }
-        let is_whole = |rules: &ObjectRules| {
-            seen.trailing_ones() as usize >= rules.required && rules.count.contains(count)
-        };
-        if rules.is_none_or(is_whole) {
-            Ok(at + 1)
+        if (seen.trailing_ones() as usize) < rules.required || !rules.count.contains(count) {
+            return Err(at);
+        }
+        Ok(at + 1)
+    }
+
+    /// The place of the key at `at` among the names, and the end of its colon.
+    fn key(&self, rules: &ObjectRules, at: usize) -> Result<(Option<usize>, usize), usize> {
+        if self.text.get(at) != Some(&b'"') {
+            return Err(at);
+        }
+        let (mut end, escaped) = self.string_end(at)?;
+        let name = if escaped {
+            rules.names.find(&check::unquoted(&self.text[at..end]))
         } else {
-            Err(at)
+            rules.names.find(&self.text[at + 1..end - 1])
+        };
+        if self.peek(&mut end) != b':' {
+            return Err(end);
         }
+        Ok((name, end + 1))
     }
 
     fn array(&mut self, rules: Option<&ArrayRules>, mut at: usize, depth: usize) -> Read {

@@ -1,14 +1,17 @@
-//! Values that are no attempt at an answer: the schema itself, or something that has nothing to do with it.
+//! What a value is as a whole: the schema itself, an answer that fits only by accident, or no attempt at one.
 
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use super::check::unquoted;
 use super::repair::wrappers::is_wrapper;
-use crate::json::{Node, Tree};
+use crate::json::{Node, Tree, skip_space, string_end};
 use crate::schema::table::kind::Kind;
 use crate::schema::table::node::NEVER;
 use crate::schema::table::{Table, canonical};
+
+pub(super) const ECHO: &str = "the reply repeats the schema instead of fitting it";
 
 /// Whether `json` repeats the schema, perhaps with values filled in. That can fit by accident, where members are
 /// optional or are called `title` or `type`.
@@ -25,10 +28,42 @@ pub(super) fn is_echo(table: &Table, json: &[u8]) -> bool {
     })
 }
 
-/// Whether an echo could fit as it is.
-pub(super) fn admits_echo(table: &Table) -> bool {
-    let rules = &table[table.deciding(table.root, Kind::Object)].object;
-    rules.as_ref().is_none_or(|it| it.additional != Some(NEVER))
+/// Why `json`, which fits, does so only by accident.
+pub(super) fn accident(table: &Table, json: &[u8], tool: Option<&str>) -> Option<&'static str> {
+    let rules = table[table.deciding(table.root, Kind::Object)]
+        .object
+        .as_ref();
+    if rules.is_some_and(|rules| rules.additional == Some(NEVER)) {
+        return None;
+    }
+    if is_echo(table, json) {
+        return Some(ECHO);
+    }
+    let is_all_optional = rules.is_none_or(|rules| rules.required == 0);
+    (is_all_optional && is_wrapped(table, json, tool))
+        .then_some("the value is in a wrapper, where a reader would find none of its members")
+}
+
+/// Whether the only key of `json` is a wrapper that the schema does not name, around keys that it does.
+fn is_wrapped(table: &Table, json: &[u8], tool: Option<&str>) -> bool {
+    let quote = skip_space(json, 1);
+    if table.root_keys.is_empty() || json[0] != b'{' || json.get(quote) != Some(&b'"') {
+        return false;
+    }
+    let Some((end, _)) = string_end(json, quote + 1) else {
+        return false;
+    };
+    let key = unquoted(&json[quote..=end]);
+    if table.root_keys.find(&key).is_some() || !is_wrapper(&key, table, tool) {
+        return false;
+    }
+    Tree::default().parse(json, usize::MAX).is_ok_and(|value| {
+        let mut members = value.members();
+        members
+            .next()
+            .is_some_and(|(_, inner)| has_root_key(table, inner))
+            && members.next().is_none()
+    })
 }
 
 /// Whether `json` has another root type than the schema, or none of its keys.

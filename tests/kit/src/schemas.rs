@@ -185,3 +185,29 @@ fn attempt_at(dice: &mut Dice, root: &Value, schema: &Value, depth: usize) -> Va
     }
     written
 }
+
+/// Whether `value` is an object in the one wrapper that [`attempt`] writes. That is refused where it fits by accident.
+pub fn is_wrapped(value: &Value) -> bool {
+    value["result"].is_object() && value.as_object().is_some_and(|members| members.len() == 1)
+}
+
+/// A recursive union, on which a validator that tries each branch in turn takes four times as long at each level.
+pub fn expression() -> Value {
+    let operation = |name| {
+        json!({
+            "type": "object",
+            "properties": {"left": {"$ref": "#"}, "right": {"$ref": "#"}, "op": {"const": name}},
+            "required": ["left", "right", "op"],
+            "additionalProperties": false,
+        })
+    };
+    let mut branches = ["add", "sub", "mul", "div"].map(operation).to_vec();
+    branches.push(json!({"type": "number"}));
+    json!({"anyOf": branches})
+}
+
+/// An [`expression`] with each discriminator last, whose innermost leaf is no number.
+pub fn bad_expression(depth: usize) -> String {
+    let (opening, closing) = (r#"{"left": "#, r#", "right": 1, "op": "div"}"#);
+    format!("{}\"x\"{}", opening.repeat(depth), closing.repeat(depth))
+}

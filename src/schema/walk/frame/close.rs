@@ -32,6 +32,9 @@ impl Frame {
                 self.apply_logic(&mut state, logic, end, cx);
             }
             self.apply_unevaluated(&mut state, node, cx);
+            if self.kind == Kind::Object && node.needs_named_key && !state.has_named_key {
+                state.fail(Rule::MinProperties, self.start, end);
+            }
             if let Some(reshape) = &node.reshape
                 && !state.outcome.fails()
             {
@@ -42,9 +45,6 @@ impl Frame {
     }
 
     fn check_counts(&self, state: &mut State, node: &Node, end: usize, cx: &mut Context<'_>) {
-        if self.kind == Kind::Object && node.needs_named_key && !self.has_named_key {
-            state.fail(Rule::MinProperties, self.start, end);
-        }
         if let (Kind::Object, Some(rules)) = (self.kind, &node.object) {
             for name in 0..rules.required {
                 if !state.is_alive() {
@@ -99,7 +99,7 @@ impl Frame {
         cx.work
             .spend(part.outcome.weight() + part.evaluated.memory() / 64);
         state.outcome.and(part.outcome.clone());
-        state.evaluated.insert_all(&part.evaluated);
+        state.inherit(part);
     }
 
     fn apply_union(&self, state: &mut State, union: &[Id], cx: &mut Context<'_>) {
@@ -113,8 +113,8 @@ impl Frame {
         for branch in branches {
             cx.work
                 .spend(branch.outcome.weight() + branch.evaluated.memory() / 64);
-            if self.tracks_evaluated && branch.outcome == outcome {
-                state.evaluated.insert_all(&branch.evaluated);
+            if branch.outcome == outcome {
+                state.inherit(branch);
             }
         }
         state.outcome.and(outcome);

@@ -32,7 +32,7 @@ pub(super) struct Frame {
     pub key_start: usize,
     /// The last member's value or element that was read.
     child: Range<usize>,
-    has_named_key: bool,
+
     /// Whether some state has `unevaluatedProperties` or `unevaluatedItems`.
     tracks_evaluated: bool,
     /// The nodes that have yet to get a state, with their rank first and whether they must hold last.
@@ -47,6 +47,8 @@ pub(super) struct State {
     pub outcome: Outcome,
     /// Which required names have been seen.
     seen: Bits,
+    /// Whether it, or a part of its logic that holds, names a key that has been seen.
+    has_named_key: bool,
     /// How many elements fit `contains`.
     matches: usize,
     /// The children that some keyword applied to.
@@ -102,6 +104,7 @@ impl State {
             must_hold,
             outcome: Outcome::Fits,
             seen: Bits::default(),
+            has_named_key: false,
             matches: 0,
             evaluated: Bits::default(),
             unevaluated: Vec::new(),
@@ -111,6 +114,12 @@ impl State {
     /// Whether more of the value can change what is said of it.
     fn is_alive(&self) -> bool {
         self.outcome.faults().len() < if self.must_hold { MAX_FAULTS } else { 1 }
+    }
+
+    /// Takes over what a part of its logic has noted.
+    fn inherit(&mut self, part: &Self) {
+        self.evaluated.insert_all(&part.evaluated);
+        self.has_named_key |= part.has_named_key;
     }
 
     fn fail(&mut self, rule: Rule, offset: usize, seen_at: usize) {
@@ -135,7 +144,7 @@ impl Frame {
     /// Makes this the frame of the value at `start`, with a state for each node that `wants` lead to.
     pub fn open(&mut self, kind: Kind, start: usize, wants: &[Want], cx: &mut Context<'_>) {
         (self.kind, self.start, self.count) = (kind, start, 0);
-        (self.has_named_key, self.tracks_evaluated) = (false, false);
+        self.tracks_evaluated = false;
         self.states.clear();
         self.wants.clear();
         for want in wants {

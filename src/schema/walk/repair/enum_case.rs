@@ -10,6 +10,9 @@ const UNITS: &[&str] = &[
     "n", "ohm", "pa", "s", "sv", "t", "v", "va", "w", "wh", "ω",
 ];
 
+/// Words of two letters, which are capitalised as words are.
+const SHORT_WORDS: &[&str] = &["go", "in", "no", "ok", "on", "or", "up"];
+
 /// The one member of the enums of `id` that `text` can mean.
 pub(crate) fn member<'a>(
     text: &[u8],
@@ -62,11 +65,10 @@ fn is_same_word(text: &str, member: &str, members: &[&str]) -> bool {
             ["a", "b", "c"].map(|letter| members.iter().any(|it| it.eq_ignore_ascii_case(letter)))
                 == [true; 3]
         }
-        // `EN` for `en`, or `No` beside `yes`, but not `Co` for `CO`, nor `CO` for `Co` beside `Fe`.
+        // `EN` for `en`, but not `Co` for `CO`, nor `Nm` for `nm`.
         2 => {
-            let has_words = members.iter().any(|it| letters(it) > 2 && is_word(it));
-            let is_code = is_one_case(text) && is_one_case(member);
-            is_code || (has_words && is_word(text) && is_word(member))
+            (is_one_case(text) && is_one_case(member))
+                || SHORT_WORDS.contains(&&*member.to_lowercase())
         }
         3 => is_word(text) && is_word(member) && !member.eq_ignore_ascii_case("cal"),
         _ => true,

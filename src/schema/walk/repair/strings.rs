@@ -1,6 +1,6 @@
 //! Strings that hold the JSON of a value, where the schema allows no string.
 
-use crate::json::number_end;
+use crate::json::{command_at, number_end};
 use crate::schema::table::kind::Kind;
 use crate::schema::types::Types;
 
@@ -9,9 +9,6 @@ const LITERALS: [(&str, Types); 3] = [
     ("false", Types::BOOLEAN),
     ("null", Types::NULL),
 ];
-
-/// What follows `\n` in the commands of LaTeX that are common.
-const AFTER_N: [&str; 8] = ["abla", "e", "eg", "eq", "i", "ot", "otin", "u"];
 
 /// Whether `text` is exactly the JSON of a scalar of one of these types.
 pub(crate) fn is_scalar(text: &[u8], types: Types) -> bool {
@@ -51,30 +48,31 @@ pub(crate) fn may_hold_value(start: &[u8], types: Types) -> bool {
 /// Whether decoded JSON has an escape that may be the backslash of a LaTeX command or of a Windows path. The rules for
 /// those have not seen it, so it is refused.
 pub(crate) fn has_doubtful_escape(json: &[u8]) -> bool {
-    let (mut at, mut indent_end) = (0, 0);
-    while let Some(found) = memchr::memchr(b'\\', &json[at..]) {
-        let (before, after) = json.split_at(at + found);
-        let [_, letter, rest @ ..] = after else {
-            return true;
-        };
-        let word = rest.iter().take_while(|it| it.is_ascii_lowercase()).count();
-        let follows_drive =
-            matches!(before, [.., b'"' | b' ', drive, b':'] if drive.is_ascii_alphabetic());
-        let is_doubtful = match letter {
-            b'f' | b'b' => true,
-            b'n' => follows_drive || AFTER_N.iter().any(|it| *it.as_bytes() == rest[..word]),
-            // Tabs at the start of a line are the indent of code.
-            b't' | b'r' => follows_drive || (word > 0 && before.len() != indent_end),
-            b'u' => matches!(rest, [b'0', b'0', b'0', b'8' | b'c' | b'C', ..]),
-            _ => false,
-        };
-        if is_doubtful {
-            return true;
-        }
-        at = before.len() + 2;
-        if *letter == b'n' || (*letter == b't' && before.len() == indent_end) {
-            indent_end = at;
-        }
-    }
-    false
+    escapes(json).any(|(before, escape)| match escape {
+        [b'f' | b'b', ..] | [b'u', b'0', b'0', b'0', b'8' | b'c' | b'C', ..] => true,
+        [b'n' | b'r' | b't', ..] => ends_with_drive(before) || command_at(escape).is_some(),
+        _ => false,
+    })
+}
+
+/// Whether some escape may be the start of a LaTeX command, as the `\f` of `\frac` is.
+pub(crate) fn may_have_latex(json: &[u8]) -> bool {
+    escapes(json).any(|(_, escape)| command_at(escape).is_some())
+}
+
+fn ends_with_drive(text: &[u8]) -> bool {
+    matches!(
+        text,
+        [.., b'"', b'a'..=b'z', b':'] | [.., b'"' | b' ', b'A'..=b'Z', b':']
+    )
+}
+
+/// The text before and after the backslash of each escape.
+fn escapes(json: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let backslash = at + memchr::memchr(b'\\', json.get(at..)?)?;
+        at = backslash + 2;
+        Some((&json[..backslash], &json[backslash + 1..]))
+    })
 }

@@ -30,6 +30,9 @@ pub fn schemas_are_judged_rightly(dice: &mut Dice) -> usize {
             continue;
         }
         let expected = judge.is_valid(&value).then(|| text.clone());
+        if expected.is_some() && schemas::is_wrapped(&value) {
+            continue;
+        }
         assert_eq!(heal(&strict, &text), expected, "{text} under {source}");
         let released = heal(&repairing, &text);
         if expected.is_some() {

@@ -11,12 +11,16 @@ pub(super) enum Reading {
     Unicode,
 }
 
+#[derive(Default)]
 pub(super) struct Translation {
     pub regex: String,
     /// How many look-arounds, atomic groups and back references it has. They need backtracking.
     pub irregular_parts: usize,
     /// Whether a group is repeated.
     pub repeats_group: bool,
+    /// How many classes it has, in brackets or as escapes.
+    pub classes: usize,
+    pub ignores_case: bool,
 }
 
 const IRREGULAR_GROUPS: [&str; 6] = ["?=", "?!", "?<=", "?<!", "?>", "?P="];
@@ -25,11 +29,7 @@ pub(super) fn translate(pattern: &str, reading: Reading) -> Translation {
     let mut translator = Translator {
         rest: pattern,
         reading,
-        out: Translation {
-            regex: String::new(),
-            irregular_parts: 0,
-            repeats_group: false,
-        },
+        out: Translation::default(),
     };
     translator.run();
     if translator.out.irregular_parts > 0 {
@@ -91,6 +91,12 @@ impl Translator<'_> {
             if character == '(' && IRREGULAR_GROUPS.iter().any(follows) {
                 self.out.irregular_parts += 1;
             }
+            if character == '('
+                && let Some(group) = self.rest.strip_prefix('?')
+            {
+                let mut flags = group.chars().take_while(char::is_ascii_alphabetic);
+                self.out.ignores_case |= flags.any(|flag| flag == 'i');
+            }
             self.out.repeats_group |= character == ')' && ["*", "+", "{"].iter().any(follows);
         }
     }
@@ -110,6 +116,7 @@ impl Translator<'_> {
     }
 
     fn class(&mut self) {
+        self.out.classes += 1;
         if self.eat("^]") {
             return self.emit(r"[\s\S]");
         }
@@ -139,6 +146,7 @@ impl Translator<'_> {
     }
 
     fn escape(&mut self, in_class: bool) {
+        self.out.classes += usize::from(starts_set(self.rest));
         let Some(letter) = self.next() else {
             return self.emit("\\");
         };
@@ -181,6 +189,9 @@ impl Translator<'_> {
                 self.rest = &self.rest[6..];
                 self.emit_literal(0x10000 + ((first - 0xd800) << 10) + (low - 0xdc00));
             }
+            // Half a pair is no character. As the end of a range it stands for those that need a pair.
+            (0xd800..0xdc00, _) => self.emit_literal(0x10000 + ((first - 0xd800) << 10)),
+            (0xdc00..0xe000, _) => self.emit_literal(char::MAX),
             _ => self.emit_literal(first),
         }
     }

@@ -1,7 +1,14 @@
 //! JSON Schema.
 
+mod bounds;
+mod mismatches;
+mod reading;
+mod repairs;
+#[cfg(feature = "schemars")]
+mod typed;
+
 use jsonheal::{Finish, Policy, Reason, Schema, SchemaError};
-use jsonheal_kit::{DIALECTS, Reply, run};
+use jsonheal_kit::{DIALECTS, Dice, Reply, properties, run};
 use serde_json::{Value, json};
 
 pub fn person() -> Schema {
@@ -18,7 +25,7 @@ fn judge(schema: Schema, text: &str) -> Result<String, jsonheal::Rejection> {
 }
 
 #[test]
-fn a_mismatch_has_its_path_and_nothing_is_coerced_or_filled_in() {
+fn a_mismatch_has_its_path_and_no_default_is_filled_in() {
     let rejection = judge(person(), r#"{"name": "Al", "age": "secret"}"#).unwrap_err();
     let mismatch = rejection.mismatch().unwrap();
     assert_eq!(
@@ -154,4 +161,15 @@ fn arguments_that_are_streamed_as_pairs_are_checked_too() {
         judge(json!([{"jsonPath": "$.tags[7]", "numberValue": 2}])),
         Some(Reason::Framing)
     );
+}
+
+/// Set `JSONHEAL_ROUNDS` to multiply the rounds.
+#[test]
+fn properties_hold_on_random_schemas() {
+    let factor = std::env::var("JSONHEAL_ROUNDS").map_or(1, |factor| factor.parse().unwrap());
+    let seeds = 0..2000 * factor;
+    let repaired =
+        seeds.map(|seed| properties::schemas_are_judged_rightly(&mut Dice::seeded(seed)));
+    let repaired: usize = repaired.sum();
+    assert!(repaired > 200, "only {repaired} values were repaired");
 }

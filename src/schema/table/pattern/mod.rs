@@ -2,6 +2,10 @@
 //!
 //! A schema does not say whether JavaScript or Python will read its patterns, so a string matches if it does in either.
 
+mod alphabet;
+mod syntax;
+
+use std::borrow::Cow;
 use std::sync::Mutex;
 
 use fancy_regex::{CompileError, RegexBuilder};
@@ -10,7 +14,8 @@ use regex_automata::hybrid::dfa::{self, DFA};
 use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 
-use super::pattern_syntax::{Reading, Translation, translate};
+use self::alphabet::Alphabet;
+use self::syntax::{Reading, Translation, translate};
 use super::work::Work;
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
@@ -19,7 +24,12 @@ const MAX_AUTOMATON_BYTES: usize = 2 << 20;
 const FEW_BACKTRACKS: usize = 500;
 const MAX_BACKTRACKS: usize = 100_000;
 /// The least room for the states of one lazy automaton.
-const CACHE_BYTES: usize = 32 << 10;
+const CACHE_BYTES: usize = 16 << 10;
+const CACHE_BYTES_PER_STATE: usize = 128;
+/// A class such as `\p{L}` takes this much while it is read, and far more time if its case is folded. Counting that as
+/// memory bounds the time that a schema takes to compile.
+const CLASS_BYTES: usize = 4 << 10;
+const FOLDED_CLASS_BYTES: usize = 64 << 10;
 
 pub(crate) struct Pattern {
     pub source: Box<str>,
@@ -41,6 +51,8 @@ enum Matcher {
 }
 
 struct Regular {
+    /// What the automata read, if not UTF-8.
+    alphabet: Option<Alphabet>,
     dfa: DFA,
     /// For the strings on which the lazy automaton gives up.
     fallback: PikeVM,
@@ -62,10 +74,19 @@ impl Pattern {
         }
         let ascii = translate(source, Reading::Ascii);
         let unicode = translate(source, Reading::Unicode);
+        let class_bytes = if ascii.ignores_case {
+            FOLDED_CLASS_BYTES
+        } else {
+            CLASS_BYTES
+        };
+        let reading = ascii.classes * class_bytes;
+        if reading > 2 * MAX_AUTOMATON_BYTES {
+            return Err(PatternError::TooLarge);
+        }
         let (matcher, memory) = Matcher::new(&ascii)?;
         let mut pattern = Self {
             source: source.into(),
-            memory: memory + source.len(),
+            memory: memory + reading + source.len(),
             ascii: matcher,
             unicode: None,
         };
@@ -115,18 +136,28 @@ impl Matcher {
 
 impl Regular {
     fn new(regex: &str) -> Result<(Self, usize), PatternError> {
+        let pattern = regex_syntax::parse(regex).map_err(|_| PatternError::Invalid)?;
+        let (alphabet, pattern) = match Alphabet::of(&pattern) {
+            Some((alphabet, pattern)) => (Some(alphabet), pattern),
+            None => (None, pattern),
+        };
         // The limit is on the builder, which takes some times the memory of its result.
         let config = thompson::Config::new()
+            .utf8(alphabet.is_none())
             .which_captures(WhichCaptures::Implicit)
             .nfa_size_limit(Some(2 * MAX_AUTOMATON_BYTES));
-        let nfa = thompson::Compiler::new().configure(config).build(regex);
+        let nfa = thompson::Compiler::new()
+            .configure(config)
+            .build_from_hir(&pattern);
         let nfa = nfa.map_err(|error| match error.size_limit() {
             Some(_) => PatternError::TooLarge,
             None => PatternError::Invalid,
         })?;
-        let cache_bytes = CACHE_BYTES + nfa.memory_usage();
+        let cache_bytes =
+            CACHE_BYTES + (CACHE_BYTES_PER_STATE * nfa.states().len()).min(MAX_AUTOMATON_BYTES / 2);
         // The cache counts the lengths of its vectors, which may be half their capacities.
-        let memory = size_of::<Self>() + nfa.memory_usage() + 2 * cache_bytes;
+        let automata = nfa.memory_usage() + 2 * cache_bytes;
+        let memory = size_of::<Self>() + automata + alphabet.as_ref().map_or(0, Alphabet::memory);
         let config = dfa::Config::new()
             .cache_capacity(cache_bytes)
             .skip_cache_capacity_check(true)
@@ -135,6 +166,7 @@ impl Regular {
             .minimum_bytes_per_state(Some(nfa.states().len().max(10)));
         let dfa = DFA::builder().configure(config).build_from_nfa(nfa.clone());
         let regular = Self {
+            alphabet,
             dfa: dfa.map_err(|_| PatternError::TooLarge)?,
             fallback: PikeVM::new_from_nfa(nfa).map_err(|_| PatternError::Invalid)?,
             cache: Mutex::default(),
@@ -143,6 +175,10 @@ impl Regular {
     }
 
     fn matches(&self, text: &[u8], work: &mut Work) -> bool {
+        let text = &*match &self.alphabet {
+            Some(alphabet) => alphabet.translate(text),
+            None => Cow::Borrowed(text),
+        };
         let input = Input::new(text).earliest(true);
         let found = match self.cache.try_lock() {
             Ok(mut kept) => {
