@@ -1,6 +1,7 @@
 //! Each subschema that the root can reach, as a node.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::{ptr, slice};
 
 use serde_json::Value;
@@ -19,6 +20,7 @@ use crate::schema::table::pattern::Pattern;
 use crate::schema::types::Types;
 
 const MAX_DYNAMIC_ANCHORS: usize = 16;
+const MAX_PATH_BYTES: usize = 8 << 10;
 
 /// Whether `format` is enforced.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +40,8 @@ pub(super) struct Reader<'a> {
     references: References<'a>,
     builder: Builder,
     ids: HashMap<(*const Value, Vec<*const Value>), Id>,
+    /// Generators repeat one long pattern for every date or address.
+    patterns: HashMap<&'a str, Arc<Pattern>>,
     /// The subschemas that have an id and no node yet.
     pending: Vec<(Id, &'a Value, Scope<'a>)>,
     /// The scope of the subschema that is being read.
@@ -53,6 +57,7 @@ impl<'a> Reader<'a> {
             references: References::new(root),
             builder: Builder::new(),
             ids: HashMap::new(),
+            patterns: HashMap::new(),
             pending: Vec::new(),
             scope: Scope::new(),
         }
@@ -75,6 +80,9 @@ impl<'a> Reader<'a> {
 
     /// The id of a subschema, which is read later.
     fn id(&mut self, schema: &'a Value, path: &str) -> Result<Id, SchemaError> {
+        if path.len() > MAX_PATH_BYTES {
+            return Err(SchemaError::TooLarge("8 KiB for the path of a subschema"));
+        }
         let bare_type = schema.as_str().and_then(named_type);
         match schema {
             Value::Bool(false) => return self.builder.add(Node::new(Types::NONE, path)),
@@ -252,10 +260,14 @@ impl<'a> Reader<'a> {
         &mut self,
         at: Keywords<'a, '_>,
         keyword: &str,
-        source: &str,
-    ) -> Result<Pattern, SchemaError> {
-        let pattern = at.pattern(keyword, source)?;
+        source: &'a str,
+    ) -> Result<Arc<Pattern>, SchemaError> {
+        if let Some(pattern) = self.patterns.get(source) {
+            return Ok(pattern.clone());
+        }
+        let pattern = Arc::new(at.pattern(keyword, source)?);
         self.builder.count(pattern.memory)?;
+        self.patterns.insert(source, pattern.clone());
         Ok(pattern)
     }
 

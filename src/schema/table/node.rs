@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -86,7 +87,7 @@ pub(crate) struct Bounds {
 
 pub(crate) struct StringRules {
     pub length: Bounds,
-    pub pattern: Option<Pattern>,
+    pub pattern: Option<Arc<Pattern>>,
     pub format: Option<Format>,
 }
 
@@ -115,7 +116,7 @@ pub(crate) struct ObjectRules {
     pub required: usize,
     /// The node that `properties` gives each name.
     pub members: Vec<Option<Id>>,
-    pub patterns: Vec<(Pattern, Id)>,
+    pub patterns: Vec<(Arc<Pattern>, Id)>,
     pub additional: Option<Id>,
     /// `propertyNames`.
     pub keys: Option<Id>,

@@ -77,7 +77,9 @@ fn a_check_past_the_bound_on_work_is_refused() {
 
 #[test]
 fn a_schema_past_a_limit_is_refused() {
-    let patterns = vec![json!({"pattern": r"^\p{L}{1,100}$"}); 1000];
+    let pattern = |n| json!({"pattern": format!(r"^\p{{L}}{{1,{n}}}$")});
+    assert!(Schema::new(&json!({"anyOf": vec![pattern(100); 1000]})).is_ok());
+    let patterns = Vec::from_iter((1..1000).map(pattern));
     for schema in [
         json!({"anyOf": patterns}),
         json!({"pattern": "((a{999}){999}){999}"}),

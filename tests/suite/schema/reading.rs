@@ -62,6 +62,11 @@ fn a_pattern_matches_as_in_javascript_or_as_in_python() {
         (r"^\w{1,1000}$", "José", "a b"),
         (r"\bcat\b", "é cat", "cats"),
         (r"^(?=.*\d)(?!.*\s).{4,}$", "abc1", "ab 1"),
+        (
+            r"^(?!\.)(?!.*\.\.)([\w'+\-\.]*)[\w+-]@([a-z0-9][a-z0-9\-]*\.)+[a-z]{2,}$",
+            "a.b@c.de",
+            "a..b@c.de",
+        ),
         (r"^(?P<a>.)(?P=a)$", "aa", "ab"),
         (r"(?i)^abc$", "ABC", "abd"),
     ] {

@@ -86,7 +86,7 @@ impl Pattern {
         let (matcher, memory) = Matcher::new(&ascii)?;
         let mut pattern = Self {
             source: source.into(),
-            memory: memory + reading + source.len(),
+            memory: size_of::<Self>() + memory + reading + source.len(),
             ascii: matcher,
             unicode: None,
         };
