@@ -8,7 +8,9 @@ use crate::schema::error::SchemaError;
 use crate::schema::table::Table;
 use crate::schema::table::kind::Kind;
 use crate::schema::table::names::Names;
-use crate::schema::table::node::{ArrayRules, Bounds, Id, NEVER, Node, ObjectRules, Reshape};
+use crate::schema::table::node::{
+    ArrayRules, Bounds, Evidence, Id, NEVER, Node, ObjectRules, Reshape,
+};
 use crate::schema::types::Types;
 
 /// Elements get none: two objects where lists of objects are wanted could be one list or two.
@@ -36,7 +38,7 @@ pub(super) fn add(builder: &mut Builder, root: Id) -> Result<(), SchemaError> {
 /// `id` for these types, where an object must have a key that the schema names.
 fn on_evidence(builder: &mut Builder, id: Id, types: Types) -> Result<Id, SchemaError> {
     builder.add(Node {
-        needs_named_key: true,
+        evidence: Some(Evidence::SomeKey),
         ..Node::narrowing(id, types, "")
     })
 }
@@ -70,7 +72,7 @@ fn list_of_one(builder: &mut Builder, id: Id) -> Result<Option<Id>, SchemaError>
     builder.add(node).map(Some)
 }
 
-/// `{…}` for a list of such objects.
+/// `{…}` for a list of such objects. With a key of its own it may be a page of the list, or its schema.
 fn lone_object(builder: &mut Builder, id: Id) -> Result<Option<Id>, SchemaError> {
     let table = &builder.table;
     let Some(items) = items(table, id).filter(|&items| table[items].allows(Kind::Object)) else {
@@ -80,7 +82,7 @@ fn lone_object(builder: &mut Builder, id: Id) -> Result<Option<Id>, SchemaError>
         return Ok(None);
     }
     let node = Node {
-        needs_named_key: true,
+        evidence: Some(Evidence::EveryKey),
         reshape: Some(Reshape::Enlist),
         ..Node::narrowing(items, Types::OBJECT, "")
     };
@@ -131,9 +133,13 @@ fn wrapper(builder: &mut Builder, root: Id) -> Result<Option<Id>, SchemaError> {
     let names = elements.flat_map(|rules| rules.names.iter());
     let names = Names::new(table.root_keys.iter().chain(names));
     let mut members = vec![Some(NEVER); names.len()];
-    // But the root's only member may have been written twice, one inside the other.
-    if table.root_keys.len() == 1 {
-        members[0] = Some(on_evidence(builder, root, Types::OBJECT)?);
+    // But the root's only member may have been written twice, one inside the other. Under the name of a keyword, that
+    // is rather the member's schema.
+    if table.root_keys.len() == 1 && !matches!(names.get(0), b"type" | b"title" | b"description") {
+        members[0] = Some(builder.add(Node {
+            evidence: Some(Evidence::EveryKey),
+            ..Node::narrowing(root, Types::OBJECT, "")
+        })?);
     }
     let rules = ObjectRules {
         names,

@@ -54,9 +54,16 @@ pub(crate) struct Node {
     pub reshapes: SmallVec<[Id; 4]>,
     /// Set on such a node: what puts its value right.
     pub reshape: Option<Reshape>,
-    /// Whether an object must have a key that the schema names. Any object fits where all members are optional, so a
-    /// reshape needs this evidence.
-    pub needs_named_key: bool,
+    pub evidence: Option<Evidence>,
+}
+
+/// Which keys of an object the schema must name. Any object fits where all members are optional, so a reshape needs
+/// more than a fit.
+#[derive(Clone, Copy)]
+pub(crate) enum Evidence {
+    SomeKey,
+    /// There is at least one.
+    EveryKey,
 }
 
 /// `enum` or `const`.
@@ -172,7 +179,7 @@ impl Node {
             has_default: false,
             reshapes: SmallVec::new(),
             reshape: None,
-            needs_named_key: false,
+            evidence: None,
         }
     }
 
@@ -199,7 +206,7 @@ impl Node {
             Kind::Number => self.number.is_some(),
             Kind::String => self.string.is_some(),
             Kind::Array => self.array.is_some(),
-            Kind::Object => self.object.is_some() || self.needs_named_key,
+            Kind::Object => self.object.is_some() || self.evidence.is_some(),
         };
         for_kind || self.choices.is_some() || self.reshape.is_some()
     }

@@ -174,7 +174,7 @@ impl Quick<'_> {
         if !node.allows(kind) {
             return Err(at);
         }
-        if depth == 0 || node.needs_named_key {
+        if depth == 0 || node.evidence.is_some() {
             return self.give_up(at);
         }
         if let Some(logic) = &node.logic

@@ -243,6 +243,7 @@ fn a_shape_is_changed_only_on_the_evidence_of_a_key() {
         "{}",
         r#"{"error": "none found"}"#,
         r#"{"0": {"who": "Al"}}"#,
+        r#"{"who": "all", "rows": [{"who": "Al"}]}"#,
     ] {
         assert_eq!(member(&people, value), None, "{value}");
     }
@@ -301,6 +302,16 @@ fn a_wrapper_is_a_lone_key_that_says_nothing() {
     // It fits, since every member is optional, but a reader would find no one in it.
     assert_eq!(released(&loose(), r#"{"arguments": {"who": "Al"}}"#), None);
     assert!(released(&loose(), r#"{"data": {"x": 1}}"#).is_some());
+    for (key, inner, is_doubled) in [
+        ("answer", json!({"answer": "yes"}), true),
+        ("name", json!({"name": "Al", "type": "string"}), false),
+        ("title", json!({"title": "Title", "type": "string"}), false),
+        ("type", json!({"type": "string"}), false),
+    ] {
+        let schema = json!({"properties": {key: {"type": "string"}}});
+        let meant = is_doubled.then(|| inner.to_string());
+        assert_eq!(released(&schema, &json!({key: inner}).to_string()), meant);
+    }
     let counts = json!({"additionalProperties": {"type": "integer"}});
     assert_eq!(released(&counts, r#"{"data": {"a": 1}}"#), None);
 }

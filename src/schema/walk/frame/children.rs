@@ -25,7 +25,7 @@ impl Frame {
             };
             let name = rules.names.find(&key);
             let is_unwrap = matches!(node.reshape, Some(Reshape::Unwrap));
-            state.has_named_key |= name.is_some();
+            state.named_keys += usize::from(name.is_some());
             let is_required = name.is_some_and(|name| name < rules.required);
             if let Some(name) = name.filter(|_| is_required) {
                 state.seen.insert(name);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{Frame, State};
 use crate::fix::FixKind;
 use crate::schema::table::kind::Kind;
-use crate::schema::table::node::{Id, Logic, Node, Reshape};
+use crate::schema::table::node::{Evidence, Id, Logic, Node, Reshape};
 use crate::schema::walk::check;
 use crate::schema::walk::context::Context;
 use crate::schema::walk::edit::Edit;
@@ -32,7 +32,12 @@ impl Frame {
                 self.apply_logic(&mut state, logic, end, cx);
             }
             self.apply_unevaluated(&mut state, node, cx);
-            if self.kind == Kind::Object && node.needs_named_key && !state.has_named_key {
+            let keys_needed = match node.evidence {
+                None => 0,
+                Some(Evidence::SomeKey) => 1,
+                Some(Evidence::EveryKey) => self.count.max(1),
+            };
+            if self.kind == Kind::Object && state.named_keys < keys_needed {
                 state.fail(Rule::MinProperties, self.start, end);
             }
             if let Some(reshape) = &node.reshape

@@ -47,8 +47,8 @@ pub(super) struct State {
     pub outcome: Outcome,
     /// Which required names have been seen.
     seen: Bits,
-    /// Whether it, or a part of its logic that holds, names a key that has been seen.
-    has_named_key: bool,
+    /// How many of the keys it names, or the part of its logic that names most.
+    named_keys: usize,
     /// How many elements fit `contains`.
     matches: usize,
     /// The children that some keyword applied to.
@@ -104,7 +104,7 @@ impl State {
             must_hold,
             outcome: Outcome::Fits,
             seen: Bits::default(),
-            has_named_key: false,
+            named_keys: 0,
             matches: 0,
             evaluated: Bits::default(),
             unevaluated: Vec::new(),
@@ -119,7 +119,7 @@ impl State {
     /// Takes over what a part of its logic has noted.
     fn inherit(&mut self, part: &Self) {
         self.evaluated.insert_all(&part.evaluated);
-        self.has_named_key |= part.has_named_key;
+        self.named_keys = self.named_keys.max(part.named_keys);
     }
 
     fn fail(&mut self, rule: Rule, offset: usize, seen_at: usize) {
