@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use crate::attempt::Attempt;
 use crate::reason::{Blame, Reason};
 use crate::rejection::Rejection;
 use crate::report::Report;
-use crate::stream::Attempt;
 
 /// A response that was not released. `E` is the error type of the upstream.
 ///
 /// `Display` and `Debug` leave out the upstream's own error, which often holds a URL with a key, and for that reason
 /// it is not the [`source`](std::error::Error::source) either. Ask for it with [`upstream_error`](Self::upstream_error).
-pub struct Failover<E>(pub(crate) Box<Inner<E>>);
+pub struct Failover<E>(Box<Details<E>>);
 
-pub(crate) struct Inner<E> {
+pub(crate) struct Details<E> {
     pub rejection: Rejection,
     pub upstream_error: Option<E>,
     pub refusal: Option<(u16, Bytes)>,
@@ -27,7 +27,7 @@ pub(crate) struct Inner<E> {
 
 impl<E> Failover<E> {
     pub(crate) fn new(rejection: Rejection, upstream_error: Option<E>) -> Self {
-        Self(Box::new(Inner {
+        Self(Box::new(Details {
             rejection,
             upstream_error,
             refusal: None,
@@ -35,6 +35,10 @@ impl<E> Failover<E> {
             trail: Vec::new(),
             hook_is_spent: false,
         }))
+    }
+
+    pub(crate) fn details_mut(&mut self) -> &mut Details<E> {
+        &mut self.0
     }
 
     /// What was wrong, with the offset and the model's text.
@@ -54,7 +58,7 @@ impl<E> Failover<E> {
 
     /// Whether the same request may well succeed if it is sent again, here or elsewhere.
     pub fn should_retry(&self) -> bool {
-        self.blame() != Blame::Request
+        !matches!(self.blame(), Blame::Request | Blame::Ours)
     }
 
     /// Whether this provider should be rested. A model's bad reply is no reason to.

@@ -58,6 +58,19 @@ const REASONS: &[(Finish, &[&str])] = &[
             "eos_token",
         ],
     ),
+    (
+        Finish::Length,
+        &[
+            "length",
+            "max_tokens",
+            "max_output_tokens",
+            "model_length",
+            "model_context_window_exceeded",
+            "repetition",
+            "server_timeout",
+            "cancelled",
+        ],
+    ),
     (Finish::StopSequence, &["stop_sequence"]),
     (Finish::Paused, &["paused", "pause_turn", "compaction"]),
     (
@@ -119,15 +132,20 @@ impl Finish {
     }
 
     pub(crate) fn from_bytes(reason: &[u8]) -> Self {
+        Self::recognise(reason).unwrap_or(Self::Length)
+    }
+
+    pub(crate) fn recognise(reason: &[u8]) -> Option<Self> {
         let normal = |byte: &u8| match byte {
             b'-' => b'_',
             _ => byte.to_ascii_lowercase(),
         };
-        let is_reason = |word: &&str| reason.iter().map(normal).eq(word.bytes());
+        let is_reason =
+            |word: &&str| word.len() == reason.len() && reason.iter().map(normal).eq(word.bytes());
         REASONS
             .iter()
             .find(|(_, words)| words.iter().any(is_reason))
-            .map_or(Self::Length, |&(finish, _)| finish)
+            .map(|&(finish, _)| finish)
     }
 }
 

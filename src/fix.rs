@@ -96,7 +96,23 @@ pub enum FixKind {
     EnumCase,
     /// An optional member that was null, and may not be, was removed.
     NullMember,
-    /// The finish reason of a cut-off reply became the normal one.
+    /// A call's index was missing, shared or out of order.
+    CallIndex,
+    /// A call's id was missing, shared or sent again.
+    CallId,
+    /// A call's name was sent again or in pieces, or had a prefix or a token that is no part of it.
+    CallName,
+    /// Empty or null arguments became `{}`.
+    EmptyArguments,
+    /// A value was put into the string that the dialect has for it.
+    Stringified,
+    /// Each delta was all the text so far, so only the last was kept.
+    Cumulative,
+    /// A call that was written as text became a real one.
+    LiftedCall,
+    /// An answer that came in the field for reasoning was put into the content.
+    AnswerInReasoning,
+    /// The finish reason became the normal one: after a cut-off that lost nothing, or for a turn with calls.
     FinishReason,
     /// **Data was lost**: the reply was cut off, and what it had from this offset on was dropped.
     Salvaged,

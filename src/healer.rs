@@ -2,19 +2,22 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use crate::budget::Lease;
 use crate::finish::Finish;
 use crate::fix::Fix;
+use crate::hook;
 use crate::json::into_string;
 use crate::level::Level;
 use crate::limits::Limits;
 use crate::policy::{Policy, Settings};
 use crate::reason::Reason;
 use crate::rejection::{Fault, Rejection};
-use crate::report::{HookResult, Report, Verdict};
+use crate::report::{Report, Verdict};
+use crate::schema::Schema;
 use crate::text::{Answer, Previewer, Rules, Subject, TextBuffer, judge};
 
 /// Heals a reply with the default [`Policy`], its finish reason unknown.
@@ -101,39 +104,43 @@ impl Policy {
         reply: &'a str,
         finish: Finish,
     ) -> Result<Healed<'a>, Rejection> {
-        self.or_hook(self.heal(reply, finish)).await
-    }
-
-    async fn or_hook<'a>(
-        &self,
-        outcome: Result<Healed<'a>, Rejection>,
-    ) -> Result<Healed<'a>, Rejection> {
-        let Err(rejection) = outcome else {
-            return outcome;
-        };
-        let Some(mut call) = self.ask_hook(&rejection) else {
-            return Err(rejection);
-        };
-        let value = match self.settings().deadlines.total {
-            Some(total) => tokio::time::timeout(total, &mut call).await.ok().flatten(),
-            None => call.await,
-        };
-        let Some(json) = value.map(|value| value.to_string()) else {
-            return Err(rejection);
-        };
-        let hook = Some(HookResult::of(
-            json.as_bytes(),
+        or_hook(
+            self.heal(reply, finish),
+            self.settings(),
             self.settings().answer_rules(),
-        ));
-        Ok(Healed {
-            json: json.into(),
-            report: Report {
-                verdict: Verdict::Healed,
-                hook,
-                ..rejection.0.report
-            },
-        })
+        )
+        .await
     }
+}
+
+async fn or_hook<'a>(
+    outcome: Result<Healed<'a>, Rejection>,
+    settings: &Settings,
+    rules: Rules<'_>,
+) -> Result<Healed<'a>, Rejection> {
+    let Err(rejection) = outcome else {
+        return outcome;
+    };
+    let limit = settings.deadlines.hook(Duration::ZERO);
+    let Some(call) = hook::ask(settings.repair.as_ref(), &rejection, limit) else {
+        return Err(rejection);
+    };
+    let json = call.await;
+    let Some((result, json)) = json
+        .as_ref()
+        .and_then(|json| hook::accept(json, rules, &settings.prefill))
+    else {
+        return Err(rejection);
+    };
+    let report = Report {
+        verdict: Verdict::Healed,
+        hook: Some(result),
+        ..rejection.report().clone()
+    };
+    Ok(Healed {
+        json: json.to_owned().into(),
+        report,
+    })
 }
 
 /// Valid JSON: a reply's value, or a whole body. It borrows from the input unless bytes of it were changed.
@@ -242,7 +249,7 @@ impl fmt::Display for Healed<'_> {
 pub struct Healer {
     policy: Policy,
     /// The tool whose arguments the text is.
-    tool: Option<String>,
+    tool: Option<Tool>,
     text: TextBuffer,
     lease: Lease,
     previewer: Option<Box<Previewer>>,
@@ -279,10 +286,23 @@ impl Healer {
     /// # Ok::<(), jsonheal::Rejection>(())
     /// ```
     pub fn for_tool(policy: &Policy, name: &str) -> Self {
-        Self::start(policy, Some(name.into()), b"")
+        let tools = &policy.settings().tools;
+        let checked = tools.check(name).and_then(|name| {
+            Ok(Tool {
+                name: name.into(),
+                schema: tools.compile(name, "")?,
+            })
+        });
+        match checked {
+            Ok(tool) => Self::start(policy, Some(tool), b""),
+            Err(rejection) => Self {
+                limit_passed: Some(rejection),
+                ..Self::start(policy, None, b"")
+            },
+        }
     }
 
-    fn start(policy: &Policy, tool: Option<String>, prefill: &[u8]) -> Self {
+    fn start(policy: &Policy, tool: Option<Tool>, prefill: &[u8]) -> Self {
         Self {
             policy: policy.clone(),
             tool,
@@ -374,13 +394,26 @@ impl Healer {
 
     /// Like [`finish`](Self::finish), and then gives the [repair hook](Policy::with_repair) its chance.
     pub async fn finish_async(self, finish: Finish) -> Result<Healed<'static>, Rejection> {
-        self.policy.clone().or_hook(self.finish(finish)).await
+        let (policy, tool) = (self.policy.clone(), self.tool.clone());
+        or_hook(
+            self.finish(finish),
+            policy.settings(),
+            rules(policy.settings(), &tool),
+        )
+        .await
     }
 }
 
-fn rules<'a>(settings: &'a Settings, tool: &'a Option<String>) -> Rules<'a> {
+/// The tool whose arguments a healer is for.
+#[derive(Clone)]
+struct Tool {
+    name: String,
+    schema: Option<Schema>,
+}
+
+fn rules<'a>(settings: &'a Settings, tool: &'a Option<Tool>) -> Rules<'a> {
     match tool {
-        Some(name) => settings.argument_rules(name),
+        Some(tool) => settings.argument_rules(&tool.name, tool.schema.as_ref()),
         None => settings.answer_rules(),
     }
 }

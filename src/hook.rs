@@ -1,22 +1,25 @@
 //! The user's own last chance at a reply.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use crate::policy::Policy;
 use crate::reason::Reason;
 use crate::rejection::Rejection;
 use crate::report::HookResult;
-use crate::schema::Fit;
-use crate::text::Rules;
+use crate::schema::{Fit, Repairs, Schema};
+use crate::text::{Rules, Subject};
 
-/// A last chance at a reply that could not be healed, attached with [`Policy::with_repair`].
+/// A last chance at a reply that could not be healed, attached with
+/// [`Policy::with_repair`](crate::Policy::with_repair).
 ///
 /// It is called at most once per request, and only for a reply that was read to its end: never for a refusal, a
-/// filter, a limit or a provider's fault. What it returns is released as it is. A panic counts as `None`.
+/// filter, a limit or a provider's fault. What it returns must fit the schema, and is released as it is if there is none.
+/// A panic counts as `None`.
 ///
 /// A closure that takes a `String` and a [`Rejection`] is a strategy:
 ///
@@ -62,42 +65,54 @@ impl<T: RepairStrategy> DynRepair for T {
     }
 }
 
-impl Policy {
-    /// The call of the hook, if there is one and `rejection` is its business.
-    pub(crate) fn ask_hook(
-        &self,
-        rejection: &Rejection,
-    ) -> Option<BoxFuture<'static, Option<Value>>> {
-        use Reason::*;
-        let is_about_text = matches!(
-            rejection.reason(),
-            Empty
-                | NoJson
-                | Malformed
-                | MissingValue
-                | Placeholder
-                | NotAValue
-                | CutOff
-                | Ambiguous
-                | SchemaMismatch
-        );
-        let (hook, rejection) = (
-            self.0.repair.clone().filter(|_| is_about_text)?,
-            rejection.clone(),
-        );
-        Some(async move { hook.call(&rejection).await }.boxed())
-    }
+/// Asks the hook for JSON, if there is one and `rejection` is its business. It may take as long as `limit`.
+pub(crate) fn ask(
+    hook: Option<&Arc<dyn DynRepair>>,
+    rejection: &Rejection,
+    limit: Option<Duration>,
+) -> Option<BoxFuture<'static, Option<String>>> {
+    use Reason::*;
+    let is_about_text = matches!(
+        rejection.reason(),
+        Empty
+            | NoJson
+            | Malformed
+            | MissingValue
+            | Placeholder
+            | NotAValue
+            | CutOff
+            | Ambiguous
+            | SchemaMismatch
+            | NoToolCall
+    );
+    let hook = hook.filter(|_| is_about_text)?.clone();
+    let rejection = rejection.clone();
+    Some(Box::pin(async move {
+        let call = hook.call(&rejection);
+        let value = match limit {
+            Some(limit) => tokio::time::timeout(limit, call).await.ok()?,
+            None => call.await,
+        };
+        Some(value?.to_string())
+    }))
 }
 
-impl HookResult {
-    pub(crate) fn of(json: &[u8], rules: Rules<'_>) -> Self {
-        let has_shape =
-            rules.subject != crate::text::Subject::ObjectOrArray || matches!(json[0], b'{' | b'[');
-        Self {
-            fits_schema: has_shape
-                && rules
-                    .schema
-                    .is_none_or(|schema| matches!(schema.fit(json, Default::default()), Fit::Fits)),
-        }
+/// What is known of the hook's valid `json`, and what is released of it. It is `None` if it breaks the schema, or does
+/// not go on from the `prefill` that a client will put before it.
+pub(crate) fn accept<'a>(
+    json: &'a str,
+    rules: Rules<'_>,
+    prefill: &str,
+) -> Option<(HookResult, &'a str)> {
+    let fits =
+        |schema: &Schema| matches!(schema.fit(json.as_bytes(), Repairs::default()), Fit::Fits);
+    if !rules.schema.is_none_or(fits) {
+        return None;
     }
+    let prefill = &prefill[..rules.prefill];
+    let begun = prefill
+        .find(['{', '['])
+        .map_or("", |start| &prefill[start..]);
+    let fits_schema = rules.subject != Subject::ObjectOrArray || json.starts_with(['{', '[']);
+    Some((HookResult { fits_schema }, json.strip_prefix(begun)?))
 }

@@ -22,6 +22,7 @@
 //! | A reply's text | [`heal`], or [`Policy::heal`] |
 //! | Text deltas from a typed client | [`Healer`] |
 //! | A provider's SSE bytes | [`HealExt::heal`] |
+//! | The same, and I/O of your own | [`Gate`] |
 //! | A non-streaming body | [`Policy::heal_body`], or [`HealExt::heal_body`] |
 //! | A client's request | [`Policy::for_request`] |
 //! | Several providers or models | [`Chain`] |
@@ -40,7 +41,8 @@
 //! | `serve` | `jsonheal serve`, the sidecar. Implies `cli` and `http` |
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-// Each layer knows only those before it: json, text, wire, gate, stream, chain, http.
+// Each layer knows only those before it: json, schema, text, lift, wire, gate, stream, chain, http.
+mod attempt;
 mod budget;
 mod chain;
 mod failover;
@@ -53,6 +55,7 @@ mod hook;
 pub mod http;
 mod json;
 mod level;
+mod lift;
 mod limits;
 mod mismatch;
 mod policy;
@@ -63,15 +66,18 @@ mod request;
 mod schema;
 mod stream;
 mod text;
+mod tools;
 #[cfg(feature = "schemars")]
 mod typed;
 mod wire;
 
+pub use attempt::Attempt;
 pub use budget::Budget;
 pub use chain::{Candidate, Chain, ChainRequest, Upstream};
 pub use failover::Failover;
 pub use finish::Finish;
 pub use fix::{Fix, FixKind};
+pub use gate::{End, Gate, Status};
 pub use healer::{Healed, Healer, Preview, heal};
 pub use hook::RepairStrategy;
 pub use level::{Level, ParseLevelError};
@@ -79,12 +85,12 @@ pub use limits::{Deadlines, Limits};
 pub use mismatch::Mismatch;
 pub use policy::{Expect, Policy};
 pub use reason::{Blame, Reason};
-pub use rejection::Rejection;
+pub use rejection::{FailedCall, Rejection, ToolCall, Turn};
 pub use report::{HookResult, Report, Usage, Verdict};
-pub use request::RequestError;
+pub use request::{Request, RequestError};
 pub use schema::{Schema, SchemaError};
-pub use stream::{Attempt, HealExt, HealStream, KeepAlive, Progress, from_reader};
-pub use wire::Dialect;
+pub use stream::{HealExt, HealStream, KeepAlive, Progress, from_reader};
+pub use wire::dialects::{Dialect, UnknownDialect};
 
 /// Runs the examples in the manual.
 #[cfg(doctest)]

@@ -82,7 +82,8 @@ pub struct Deadlines {
 }
 
 impl Deadlines {
-    /// The wait for a stream's first token. In a [`Chain`](crate::Chain) it includes opening the candidate.
+    /// The wait for a stream's first token or a body's first byte, and for the repair hook. In a
+    /// [`Chain`](crate::Chain) it includes opening the candidate.
     pub fn first_token(self, wait: Duration) -> Self {
         Self {
             first_token: Some(wait),
@@ -90,7 +91,8 @@ impl Deadlines {
         }
     }
 
-    /// The wait between two tokens of a stream, or two chunks of a body.
+    /// The wait between two tokens of a stream, or two chunks of a body. It stands in for
+    /// [`first_token`](Self::first_token) if that is not set.
     pub fn idle(self, wait: Duration) -> Self {
         Self {
             idle: Some(wait),
@@ -104,6 +106,25 @@ impl Deadlines {
             total: Some(wait),
             ..self
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_any_set(&self) -> bool {
+        self.first_token.is_some()
+            || self.idle.is_some()
+            || self.total.is_some()
+            || self.drain.is_some()
+    }
+
+    /// How long a reply may take to begin.
+    pub(crate) fn start(&self) -> Option<Duration> {
+        self.first_token.or(self.idle)
+    }
+
+    /// How long the hook may take, when `spent` of the total is gone.
+    pub(crate) fn hook(&self, spent: Duration) -> Option<Duration> {
+        let left = self.total.map(|total| total.saturating_sub(spent));
+        self.start().into_iter().chain(left).min()
     }
 
     /// After an early failover, reads on for this long to learn the usage, instead of dropping the upstream at once.

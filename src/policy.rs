@@ -1,8 +1,9 @@
 //! What to accept, and how long and how much to hold.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+
+use bytes::Bytes;
 
 use crate::budget::Budget;
 use crate::finish::Finish;
@@ -12,6 +13,7 @@ use crate::limits::{Deadlines, Limits};
 use crate::report::Report;
 use crate::schema::Schema;
 use crate::text::{Rules, Subject};
+use crate::tools::Tools;
 
 /// What the request asked the model for. Tool calls are welcome under each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,7 +26,8 @@ pub enum Expect {
     ObjectOrArray,
     /// A tool call.
     ToolCall,
-    /// Nothing in particular. Text streams on unjudged, and the response is held from its first tool call on.
+    /// Nothing in particular. Text streams on unjudged, and the response is held from its first tool call on, or from
+    /// what may be one that is written as text.
     Anything,
 }
 
@@ -40,7 +43,7 @@ pub enum Expect {
 /// ```
 #[derive(Clone, Default)]
 #[must_use]
-pub struct Policy(pub(crate) Arc<Settings>);
+pub struct Policy(Arc<Settings>);
 
 pub(crate) type ReportObserver = Arc<dyn Fn(&Report) + Send + Sync>;
 
@@ -51,10 +54,13 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub deadlines: Deadlines,
     pub schema: Option<Schema>,
-    pub tools: BTreeMap<String, Schema>,
+    pub tools: Arc<Tools>,
     /// The body of the request, if the policy was made from one.
-    pub request: bytes::Bytes,
+    pub request: Bytes,
     pub prefill: String,
+    /// Whether the request is sent only to fill a cache, so that an empty reply is right.
+    pub wants_no_answer: bool,
+    pub keeps_rejected: bool,
     /// Whether `stop` may mean that a stop sequence ended the reply.
     pub stop_sequences: bool,
     pub budget: Option<Budget>,
@@ -88,9 +94,21 @@ impl Policy {
         self.with(|settings| settings.schema = Some(schema))
     }
 
-    /// Requires the arguments of each call of the tool `name` to fit `schema`.
+    /// Offers the tool `name`, whose arguments must fit `schema`. A call of it that is written as text becomes a real
+    /// one.
     pub fn with_tool(self, name: &str, schema: Schema) -> Self {
-        self.with(|settings| drop(settings.tools.insert(name.into(), schema)))
+        self.with(|settings| Arc::make_mut(&mut settings.tools).insert(name, schema))
+    }
+
+    /// Rejects a call of any tool that [`with_tool`](Self::with_tool) has not named.
+    pub fn with_closed_tools(self) -> Self {
+        self.with(|settings| Arc::make_mut(&mut settings.tools).is_closed = true)
+    }
+
+    /// Keeps a rejected response for [`Rejection::response`](crate::Rejection::response), and a refusal for
+    /// [`Rejection::notice`](crate::Rejection::notice).
+    pub fn keep_rejected(self) -> Self {
+        self.with(|settings| settings.keeps_rejected = true)
     }
 
     /// Says that the request set stop sequences, so that `stop` does not show that the model itself ended.
@@ -152,9 +170,9 @@ impl Settings {
         }
     }
 
-    pub fn argument_rules<'a>(&'a self, tool: &'a str) -> Rules<'a> {
+    pub fn argument_rules<'a>(&'a self, tool: &'a str, schema: Option<&'a Schema>) -> Rules<'a> {
         Rules {
-            schema: self.tools.get(tool),
+            schema,
             subject: Subject::Arguments { tool },
             prefill: 0,
             ..self.answer_rules()

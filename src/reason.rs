@@ -27,8 +27,10 @@ pub enum Reason {
     Ambiguous,
     /// The value does not fit the schema.
     SchemaMismatch,
-    /// The request forced a tool call and the reply has none.
+    /// The request forced a tool call, or the finish reason claims one, and the reply has none.
     NoToolCall,
+    /// A call has no name, or names a tool that the request did not offer or allow.
+    UnknownTool,
     /// The model refused.
     Refused,
     /// The provider's filter stopped the prompt or the reply.
@@ -61,8 +63,10 @@ pub enum Reason {
     IdleTimeout,
     /// There was no verdict within [`Deadlines::total`](crate::Deadlines::total).
     TotalTimeout,
-    /// The provider answered 400, 413 or 422.
+    /// The provider would not take the request, as with a 400 or a context that is too long.
     BadRequest,
+    /// The schema of the tool that was called cannot be enforced.
+    BadSchema,
     /// The provider answered with another status that is not a success.
     HttpStatus,
 }
@@ -79,6 +83,8 @@ pub enum Blame {
     Provider,
     /// The provider would not take this request.
     Request,
+    /// jsonheal's own budget is used up, so another attempt would fail too.
+    Ours,
 }
 
 impl Reason {
@@ -88,10 +94,11 @@ impl Reason {
         match self {
             Transport | ErrorEvent | Dropped | Framing | WrongDialect | FirstTokenTimeout
             | IdleTimeout | TotalTimeout | HttpStatus => Blame::Provider,
-            BadRequest => Blame::Request,
+            BadRequest | BadSchema => Blame::Request,
+            BudgetExhausted => Blame::Ours,
             Empty | NoJson | Malformed | MissingValue | Placeholder | NotAValue | CutOff
             | Ambiguous | SchemaMismatch | NoToolCall | Refused | Filtered | GenerationFailed
-            | ProseBudget | TooDeep | TooLarge | EventTooLarge | BudgetExhausted => Blame::Model,
+            | ProseBudget | TooDeep | TooLarge | EventTooLarge | UnknownTool => Blame::Model,
         }
     }
 }

@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use bytes::Bytes;
+
+use crate::json::to_string;
 use crate::mismatch::Mismatch;
 use crate::reason::Reason;
 use crate::report::{Report, Verdict};
@@ -23,18 +26,21 @@ impl Reason {
 
     #[cold]
     pub(crate) fn because(self, detail: impl Into<Cow<'static, str>>) -> Rejection {
-        let report = Report {
-            verdict: Verdict::Failover(self),
-            ..Report::default()
-        };
-        let detail = detail.into();
         Rejection(Box::new(Details {
             reason: self,
-            detail,
+            detail: detail.into(),
             offset: None,
             mismatch: None,
             raw: String::new(),
-            report,
+            report: Report {
+                verdict: Verdict::Failover(self),
+                ..Report::default()
+            },
+            turn: None,
+            failed_call: None,
+            provider_error: None,
+            response: None,
+            notice: None,
         }))
     }
 }
@@ -51,16 +57,55 @@ pub(crate) struct Fault {
 ///
 /// `Display` and `Debug` never show the model's text; [`raw`](Self::raw) gives it when asked.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Rejection(pub(crate) Box<Details>);
+pub struct Rejection(Box<Details>);
 
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Details {
+struct Details {
     reason: Reason,
     detail: Cow<'static, str>,
-    pub offset: Option<usize>,
-    pub mismatch: Option<Mismatch>,
-    pub raw: String,
-    pub report: Report,
+    offset: Option<usize>,
+    mismatch: Option<Mismatch>,
+    raw: String,
+    report: Report,
+    turn: Option<Turn>,
+    failed_call: Option<FailedCall>,
+    provider_error: Option<Bytes>,
+    response: Option<Bytes>,
+    notice: Option<Bytes>,
+}
+
+/// What the model said in the choice that failed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Turn {
+    /// Its text, without the reasoning that came in a field of its own.
+    pub text: String,
+    /// Its tool calls, in order.
+    pub calls: Vec<ToolCall>,
+}
+
+/// A tool call as the model wrote it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Its id, which is empty if it had none.
+    pub id: String,
+    /// The name that it gives its tool.
+    pub name: String,
+    /// Its arguments, which need not be JSON.
+    pub arguments: String,
+}
+
+/// Which tool call a [`Rejection`] is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FailedCall {
+    /// Its position in [`Turn::calls`]; `None` if it was written as text, or is missing.
+    pub position: Option<usize>,
+    /// Its tool. After [`Reason::UnknownTool`] this is the model's text, so keep it out of logs.
+    pub tool: String,
+    /// That tool's schema, as JSON.
+    pub schema: Option<String>,
 }
 
 impl Rejection {
@@ -84,6 +129,51 @@ impl Rejection {
         self.0.mismatch.as_ref()
     }
 
+    /// What was wrong, in words for the model. It may quote the reply, so keep it out of logs.
+    pub fn feedback(&self) -> String {
+        if let Some(mismatch) = self.mismatch() {
+            return mismatch.message.clone();
+        }
+        const EXCERPT: usize = 40;
+        let rest = self
+            .offset()
+            .and_then(|offset| self.raw().get(offset..))
+            .unwrap_or_default();
+        let excerpt: String = rest.chars().take(EXCERPT).collect();
+        if excerpt.trim().is_empty() {
+            return self.0.detail.to_string();
+        }
+        format!("{}, at: {excerpt}", self.0.detail)
+    }
+
+    /// The tool call that failed, if one did.
+    pub fn failed_call(&self) -> Option<&FailedCall> {
+        self.0.failed_call.as_ref()
+    }
+
+    /// All that the model said in the choice that failed, if a stream or a body was judged.
+    pub fn turn(&self) -> Option<&Turn> {
+        self.0.turn.as_ref()
+    }
+
+    /// The error that the provider reported inside its response, as it wrote it. It may quote the prompt or a key.
+    pub fn provider_error(&self) -> Option<&Bytes> {
+        self.0.provider_error.as_ref()
+    }
+
+    /// The response as it came, up to where it was dropped, under
+    /// [`Policy::keep_rejected`](crate::Policy::keep_rejected). It is `None` if a part of it has gone out, or if it is
+    /// longer than [`Limits::held_bytes`](crate::Limits::held_bytes).
+    pub fn response(&self) -> Option<&Bytes> {
+        self.0.response.as_ref()
+    }
+
+    /// After a refusal or a filter, the response without any part of an answer, under
+    /// [`Policy::keep_rejected`](crate::Policy::keep_rejected). A client reads the provider's own notice in it.
+    pub fn notice(&self) -> Option<&Bytes> {
+        self.0.notice.as_ref()
+    }
+
     /// The finish reason, usage and sizes of the rejected reply.
     pub fn report(&self) -> &Report {
         &self.0.report
@@ -98,7 +188,7 @@ impl Rejection {
     }
 
     pub(crate) fn with_raw(mut self, text: &[u8]) -> Self {
-        self.0.raw = crate::json::to_string(text);
+        self.0.raw = to_string(text);
         self
     }
 
@@ -107,6 +197,27 @@ impl Rejection {
             verdict: Verdict::Failover(self.reason()),
             ..report
         };
+        self
+    }
+
+    pub(crate) fn with_turn(mut self, turn: Turn) -> Self {
+        self.0.turn = Some(turn);
+        self
+    }
+
+    pub(crate) fn with_failed_call(mut self, call: FailedCall) -> Self {
+        self.0.failed_call = Some(call);
+        self
+    }
+
+    pub(crate) fn with_provider_error(mut self, error: Bytes) -> Self {
+        self.0.provider_error = Some(error);
+        self
+    }
+
+    pub(crate) fn with_response(mut self, response: Option<Bytes>, notice: Option<Bytes>) -> Self {
+        self.0.response = response;
+        self.0.notice = notice;
         self
     }
 }
@@ -122,6 +233,15 @@ impl From<Fault> for Rejection {
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.0.reason)?;
+        if let Some(call) = self.failed_call() {
+            if let Some(position) = call.position {
+                write!(f, " in call {position}")?;
+            }
+            // Only a tool with a schema is sure to have been named by the request, and not by the model.
+            if call.schema.is_some() {
+                write!(f, " of `{}`", call.tool.escape_debug())?;
+            }
+        }
         if let Some(offset) = self.0.offset {
             write!(f, " at byte {offset}")?;
         }

@@ -65,6 +65,6 @@ pub struct Usage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct HookResult {
-    /// Whether it fits the policy's schema; true when there is none.
+    /// False for a scalar where JSON mode wants an object or an array. A value that breaks a schema is not released.
     pub fits_schema: bool,
 }

@@ -70,12 +70,10 @@ fn a_held_stream_is_counted_and_allocates_nothing_per_event() {
 #[test]
 fn whatever_else_is_held_is_counted() {
     let chat = |reply: Reply| {
-        Vec::from_iter(
-            reply
-                .events(Dialect::OpenAiChat)
-                .iter()
-                .map(Event::to_string),
-        )
+        let mut events = reply.events(Dialect::OpenAiChat);
+        // Its terminator would release it.
+        events.pop();
+        Vec::from_iter(events.iter().map(Event::to_string))
     };
     let unrepeating = |(event, nth)| format!(": {nth}\n{event}");
     for (expect, chunks) in [
@@ -113,4 +111,19 @@ fn valid_json_is_judged_without_allocating() {
         allocation_counter::measure(|| assert!(jsonheal::heal(&json).is_ok())).count_total,
         0
     );
+}
+
+#[test]
+fn reading_a_request_takes_bounded_memory() {
+    let zeros = "0,".repeat(4 << 20);
+    for (member, is_read) in [("input", true), ("messages", false), ("tools", false)] {
+        let body = Bytes::from(format!("{{\"{member}\": [{zeros}0]}}"));
+        let heap = allocation_counter::measure(|| {
+            assert_eq!(
+                jsonheal::Request::parse(Dialect::OpenAiChat, "", body.clone()).is_ok(),
+                is_read
+            );
+        });
+        assert!(heap.bytes_max <= 16 << 20, "{member}: {}", heap.bytes_max);
+    }
 }

@@ -12,10 +12,10 @@ use cooldown::Cooldowns;
 pub use request::ChainRequest;
 pub use upstream::Upstream;
 
+use crate::attempt::{Attempt, Observer};
 use crate::limits::Deadlines;
 use crate::policy::Policy;
-use crate::stream::{Attempt, Observer};
-use crate::wire::Dialect;
+use crate::wire::dialects::Dialect;
 
 /// Candidates in order of preference. Make one and share it: it remembers across requests which are cooling down.
 ///

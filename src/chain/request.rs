@@ -9,12 +9,15 @@ use futures::TryStream;
 
 use super::cooldown::Key;
 use super::{Candidate, Chain, Upstream};
+use crate::attempt::{Attempt, Watch};
 use crate::failover::Failover;
-use crate::gate::Shape;
+use crate::gate::Gate;
 use crate::policy::Policy;
 use crate::reason::{Blame, Reason};
-use crate::stream::{Attempt, Clock, HealStream, Holding, HookUse, Progress, Watch};
-use crate::wire::Dialect;
+use crate::stream::timer::Timer;
+use crate::stream::{HealStream, Progress};
+use crate::wire::dialects::Dialect;
+use crate::wire::format::Shape;
 
 /// One request to a [`Chain`]. Dropping its future cancels the open upstream and penalises no one.
 #[derive(Debug)]
@@ -128,17 +131,13 @@ impl<'a, T> ChainRequest<'a, T> {
                 candidate.model.is_none() || candidates[*other].model != candidate.model
             };
             left.retain(|&other| other != position);
-            let hook_use = match () {
-                () if hook_is_spent => HookUse::Spent,
-                () if left.iter().any(is_other_model) => HookUse::OnlyIfFitting,
-                () => HookUse::Allowed,
-            };
+            let has_fallback = left.iter().any(is_other_model);
 
             let failover = match self
                 .attempt(
                     candidate,
                     shape,
-                    hook_use,
+                    (has_fallback, hook_is_spent),
                     &mut trail,
                     open(&candidate.target),
                 )
@@ -151,7 +150,8 @@ impl<'a, T> ChainRequest<'a, T> {
                 }
                 Err(failover) => failover,
             };
-            hook_is_spent |= failover.0.hook_is_spent;
+            let mut failover = failover;
+            hook_is_spent |= failover.details_mut().hook_is_spent;
             match failover.blame() {
                 Blame::Model => left.retain(is_other_model),
                 Blame::Provider => cooldowns.rest(
@@ -159,6 +159,7 @@ impl<'a, T> ChainRequest<'a, T> {
                     failover.retry_after().unwrap_or(*cooldown),
                 ),
                 Blame::Request => {}
+                Blame::Ours => left.clear(),
             }
             // A bad request is the verdict only if it is all that anyone said.
             if verdict.is_none() || failover.blame() != Blame::Request {
@@ -170,7 +171,7 @@ impl<'a, T> ChainRequest<'a, T> {
                 .because("the chain has no candidates")
                 .into()
         });
-        failover.0.trail = trail;
+        failover.details_mut().trail = trail;
         Err(failover)
     }
 
@@ -179,7 +180,7 @@ impl<'a, T> ChainRequest<'a, T> {
         &self,
         candidate: &Candidate<T>,
         shape: Shape,
-        hook_use: HookUse,
+        (has_fallback, hook_is_spent): (bool, bool),
         trail: &mut Vec<Attempt>,
         opening: impl Future<Output = Result<Upstream<S>, S::Error>>,
     ) -> Outcome<S> {
@@ -189,20 +190,19 @@ impl<'a, T> ChainRequest<'a, T> {
             .deadlines
             .map(|deadlines| self.policy.clone().with_deadlines(deadlines));
         let policy = own_deadlines.as_ref().unwrap_or(self.policy);
-        let mut clock =
-            Clock::start(policy.0.deadlines, shape).filter(|_| policy.0.observe_only.is_none());
+        let mut gate = Gate::new(self.dialect, policy, shape).with_fallback(has_fallback);
 
-        let body = match open_in_time(opening, &mut clock).await {
+        let body = match open_in_time(opening, &mut gate).await {
             Ok(body) => body,
             Err(failover) => {
                 trail.push(watch.end(failover.report().clone(), Some(failover.to_string())));
                 return Err(failover);
             }
         };
-        let mut holding = Holding::new(body, self.dialect, policy, shape);
-        (holding.clock, holding.hook_use, holding.progress) =
-            (Some(clock), hook_use, self.progress.clone());
-        let mut stream = HealStream::new(holding, Some(watch));
+        let mut stream = HealStream::new(body, gate).in_chain(watch, hook_is_spent);
+        if let Some(progress) = &self.progress {
+            stream = stream.with_progress(progress);
+        }
         let outcome = poll_fn(|cx| stream.poll_verdict(cx)).await;
         trail.append(&mut stream.trail);
         outcome.map(|()| stream)
@@ -212,7 +212,7 @@ impl<'a, T> ChainRequest<'a, T> {
 /// The body of a successful response, if its head comes before a deadline.
 async fn open_in_time<S: TryStream<Ok = Bytes>>(
     opening: impl Future<Output = Result<Upstream<S>, S::Error>>,
-    clock: &mut Option<Clock>,
+    gate: &mut Gate,
 ) -> Result<S, Failover<S::Error>> {
     let unreachable = |error| {
         Failover::new(
@@ -221,9 +221,18 @@ async fn open_in_time<S: TryStream<Ok = Bytes>>(
         )
     };
     let mut opening = pin!(async { opening.await.map_err(unreachable)?.into_success().await });
-    poll_fn(|cx| match (opening.as_mut().poll(cx), &mut *clock) {
-        (Poll::Pending, Some(clock)) => clock.poll_opening(cx).map(|timeout| Err(timeout.into())),
-        (opened, _) => opened,
+    let is_timed = gate.policy().settings().observe_only.is_none();
+    let mut timer = Timer::default();
+    poll_fn(|cx| {
+        let opened = opening.as_mut().poll(cx);
+        if opened.is_pending()
+            && is_timed
+            && timer.poll(cx, gate).is_ready()
+            && let Some(timeout) = gate.rejection()
+        {
+            return Poll::Ready(Err(timeout.clone().into()));
+        }
+        opened
     })
     .await
 }

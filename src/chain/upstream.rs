@@ -67,7 +67,7 @@ impl<S: TryStream<Ok = Bytes>> Upstream<S> {
         };
         let mut failover =
             Failover::from(reason.because(format!("the provider answered {status}")));
-        failover.0.retry_after = retry_after;
+        failover.details_mut().retry_after = retry_after;
         if reason == Reason::BadRequest {
             let (mut body, mut bytes) = (pin!(body), Vec::new());
             while bytes.len() < MAX_ERROR_BODY
@@ -76,7 +76,7 @@ impl<S: TryStream<Ok = Bytes>> Upstream<S> {
             {
                 bytes.extend_from_slice(&chunk);
             }
-            failover.0.refusal = Some((status, bytes.into()));
+            failover.details_mut().refusal = Some((status, bytes.into()));
         }
         Err(failover)
     }

@@ -66,18 +66,27 @@ impl Hold {
             page.shrink_to_fit();
         }
         self.memory += page.capacity();
-        self.full.extend((!page.is_empty()).then_some(page));
+        if !page.is_empty() {
+            self.full.push_back(page);
+        }
     }
 
     pub fn pages(&self) -> impl Iterator<Item = &[u8]> {
         self.full.iter().chain([&self.page]).map(Vec::as_slice)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.page.is_empty() && self.full.is_empty()
+    }
+
     /// Takes the oldest page out.
     pub fn pop_page(&mut self) -> Option<Vec<u8>> {
-        self.full
+        let page = self
+            .full
             .pop_front()
-            .or_else(|| (!self.page.is_empty()).then(|| std::mem::take(&mut self.page)))
+            .unwrap_or_else(|| std::mem::take(&mut self.page));
+        self.memory -= page.capacity();
+        (!page.is_empty()).then_some(page)
     }
 }
 
@@ -91,6 +100,14 @@ fn write_number(page: &mut Vec<u8>, number: usize) {
     }
 }
 
+/// What a record stands for.
+pub(super) enum Record {
+    /// An event, which is its one field.
+    Event,
+    /// An event that matched this skeleton. It has a field for each hole.
+    Holes { skeleton: usize },
+}
+
 /// Reads the records of one page.
 pub(super) struct Records<'a> {
     pub page: &'a [u8],
@@ -98,10 +115,16 @@ pub(super) struct Records<'a> {
 }
 
 impl Records<'_> {
-    /// The next record's skeleton, if it has one. Its fields must be read before the next call.
+    /// The next record. Its fields must be read before the next call.
     #[inline(always)]
-    pub fn next(&mut self) -> Option<Option<usize>> {
-        (self.at < self.page.len()).then(|| self.number().checked_sub(1))
+    pub fn next(&mut self) -> Option<Record> {
+        if self.at == self.page.len() {
+            return None;
+        }
+        Some(match self.number() {
+            0 => Record::Event,
+            tag => Record::Holes { skeleton: tag - 1 },
+        })
     }
 
     #[inline(always)]
@@ -124,5 +147,29 @@ impl Records<'_> {
                 .last_chunk()
                 .expect("eight bytes were written"),
         ) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_come_out_as_they_went_in_and_take_their_memory_along() {
+        let events: Vec<_> = [0, 1, 254, 255, 256, 3000, 20_000, 5]
+            .map(|length| vec![b'x'; length])
+            .into();
+        let mut hold = Hold::default();
+        for event in &events {
+            hold.push_event(event);
+        }
+        let mut replayed = Vec::new();
+        while let Some(page) = hold.pop_page() {
+            let mut records = Records { page: &page, at: 0 };
+            while let Some(Record::Event) = records.next() {
+                replayed.push(page[records.field()].to_vec());
+            }
+        }
+        assert_eq!((replayed, hold.memory), (events, 0));
     }
 }

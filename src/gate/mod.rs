@@ -1,337 +1,476 @@
 //! The gate: bytes in, a bounded hold, a verdict, bytes out. It has no I/O and no clock.
 //!
 //! ```text
-//! push ─► skeleton match ──────────► hold (holes) ─┐
-//!     └─► framing ─► parse ─► facts ─► hold (whole) ─┴► judge ─► release, rewriting what was healed
-//!                               └─► reply: texts, scanned as they grow
+//! push ─► skeleton match ────────────► hold ─► release, rewriting by the plan ─► take_output
+//!     └─► decoder ─► facts ─► reply ─► judge ─► plan ─┘
 //! ```
 
 mod body;
-mod calls;
-mod event;
+mod clock;
+mod decoder;
 mod hold;
+mod intake;
 mod judge;
-mod pairs;
+mod kept;
+mod memory;
+mod plan;
 mod release;
+mod replay;
 mod reply;
 mod rewrite;
-mod runaway;
 mod skeleton;
-mod text;
+mod template;
 
-use std::mem;
+use std::fmt;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use hold::Hold;
-pub(crate) use release::Release;
-use reply::Reply;
-pub(crate) use skeleton::Match;
-use skeleton::Skeletons;
+use clock::{Clock, Wait};
+use intake::{Flow, Halt, Intake};
+use judge::{Context, Judgement, judge};
+use plan::Plan;
+use release::Release;
 
-use crate::budget::Lease;
+use crate::finish::Finish;
+use crate::fix::{Fix, FixKind};
 use crate::json::Tree;
-use crate::policy::{Expect, Policy};
+use crate::policy::Policy;
 use crate::reason::Reason;
 use crate::rejection::Rejection;
-use crate::report::Report;
-use crate::wire::{Dialect, Framer};
+use crate::report::{Report, Verdict};
+use crate::wire::dialects::Dialect;
+use crate::wire::format::Shape;
 
-/// Scratch memory beyond this is given back after each event.
-const SCRATCH: usize = 32 << 10;
-
+/// Where a [`Gate`] stands after a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    Stream,
-    Body,
+#[must_use]
+pub enum Status {
+    /// It wants more bytes, or their end.
+    Reading,
+    /// The response is released. The upstream can be dropped, and the rest of the output taken.
+    Released,
+    /// The response is rejected. The upstream can be dropped, and [`Gate::rejection`] says why.
+    Rejected,
 }
 
-/// What happens to the events that have been read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Keep {
-    Hold,
-    /// They may go out at once, since no tool call has begun.
-    Pass,
-    /// The caller has already sent them on.
-    Nothing,
+/// Why no more bytes will come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum End {
+    /// The upstream closed the response.
+    Closed,
+    /// The connection failed.
+    Broken,
 }
 
-pub(crate) struct Gate {
-    dialect: Dialect,
-    policy: Policy,
-    shape: Shape,
-    keep: Keep,
-    framer: Framer,
-    /// The start of an event whose end has not come, or all of a body.
-    partial: Vec<u8>,
-    tree: Tree,
-    skeletons: Skeletons,
-    hold: Hold,
-    passed: Vec<u8>,
-    /// Whether text has been passed, which commits the caller to this response.
-    flowing: bool,
-    reply: Reply,
-    /// The last event that matched a skeleton and had usage. It is parsed only if no later one has any.
-    usage_event: Vec<u8>,
-    is_first_event: bool,
-    /// Whether an event of this dialect has come.
-    recognised: bool,
-    /// Whether the stream was dropped for looping on white space.
-    ran_away: bool,
-    failure: Option<Rejection>,
-    /// The texts that failed, and why; the hook may stand in for the first.
-    failed_texts: Vec<(usize, Rejection)>,
-    /// Bytes of generated text, reasoning included.
-    progress: usize,
-    text_memory: usize,
-    memory: usize,
-    lease: Lease,
+/// Holds one response until it can be judged. It is what [`HealExt`](crate::HealExt) drives, for callers who have
+/// their own I/O: give it bytes and the time, and take its output after each call.
+///
+/// ```text
+/// Reading ──end──► Releasing ──all output taken──► Done
+///    │    └──────► Repairable ──repair──► Releasing
+///    ├───fault───► Draining ──end or deadline──► Rejected
+///    └───fault or deadline───────────────────────► Rejected
+/// ```
+///
+/// ```
+/// use std::time::Instant;
+/// use jsonheal::{Dialect, End, Gate, Policy, Status};
+///
+/// let mut gate = Gate::stream(Dialect::OpenAiChat, &Policy::default());
+/// let event = br#"data: {"choices":[{"delta":{"content":"Sure: {'a': 1}"},"finish_reason":"stop"}]}"#;
+/// assert_eq!(gate.push(event, Instant::now()), Status::Reading);
+/// assert_eq!(gate.end(End::Closed), Status::Released);
+/// assert!(gate.take_output().unwrap().starts_with(br#"data: {"choices":[{"delta":{"content":"{\"a\": 1}"}"#));
+/// ```
+pub struct Gate {
+    intake: Intake,
+    phase: Phase,
+    /// It starts with the first call that has the time.
+    clock: Option<Clock>,
     report: Report,
+    has_fallback: bool,
+}
+
+enum Phase {
+    Reading,
+    /// It has failed, and reads on to learn the usage.
+    Draining(Rejection),
+    /// It has failed in a way that a value from the caller could mend.
+    Repairable(Box<Judgement>, Rejection),
+    Rejected(Rejection),
+    Releasing(Release),
+    Done,
 }
 
 impl Gate {
-    pub fn new(dialect: Dialect, policy: &Policy, shape: Shape) -> Self {
-        let ignores_answers = policy.0.expect == Expect::Anything;
-        let keep = match shape {
-            _ if policy.0.observe_only.is_some() => Keep::Nothing,
-            Shape::Stream if ignores_answers => Keep::Pass,
-            _ => Keep::Hold,
-        };
-        let mut reply = Reply::default();
-        reply.ignores_answers = ignores_answers;
+    /// A gate for an event stream.
+    pub fn stream(dialect: Dialect, policy: &Policy) -> Self {
+        Self::new(dialect, policy, Shape::Stream)
+    }
+
+    /// A gate for a response that is not streamed.
+    pub fn body(dialect: Dialect, policy: &Policy) -> Self {
+        Self::new(dialect, policy, Shape::Body)
+    }
+
+    pub(crate) fn new(dialect: Dialect, policy: &Policy, shape: Shape) -> Self {
+        let intake = Intake::new(dialect, policy, shape);
         Self {
-            dialect,
-            policy: policy.clone(),
-            shape,
-            keep,
-            framer: Framer::default(),
-            partial: Vec::new(),
-            tree: Tree::default(),
-            skeletons: Skeletons::default(),
-            hold: Hold::default(),
-            passed: Vec::new(),
-            flowing: false,
-            reply,
-            usage_event: Vec::new(),
-            is_first_event: true,
-            recognised: false,
-            ran_away: false,
-            failure: None,
-            failed_texts: Vec::new(),
-            progress: 0,
-            text_memory: 0,
-            memory: 0,
-            lease: Lease::new(policy.0.budget.clone()),
+            intake,
+            phase: Phase::Reading,
+            clock: None,
             report: Report::default(),
+            has_fallback: false,
         }
     }
 
-    /// Takes the next bytes of the response. After a failure, it only looks for the usage in them.
+    /// Says that another candidate can be tried. A value that is only nearly usable then counts for nothing.
+    pub fn with_fallback(mut self, has_fallback: bool) -> Self {
+        self.has_fallback = has_fallback;
+        self
+    }
+
+    /// Takes the next bytes of the response. Once there is a verdict, they are ignored.
     #[inline]
-    pub fn push(&mut self, mut bytes: &[u8], found: &mut Match) {
-        self.report.bytes_read += bytes.len();
-        if self.shape == Shape::Body {
-            return self.push_body(bytes);
+    pub fn push(&mut self, mut bytes: &[u8], now: Instant) -> Status {
+        if matches!(self.phase, Phase::Reading | Phase::Draining(_)) {
+            self.report.bytes_read += bytes.len();
         }
-        while !bytes.is_empty() {
-            let matched = if self.partial.is_empty() {
-                self.match_event(bytes, found)
-            } else {
-                None
-            };
-            match matched.or_else(|| self.frame_event(bytes, found)) {
-                Some(length) => bytes = &bytes[length..],
-                None => return,
-            }
+        if matches!(self.phase, Phase::Reading)
+            && let Err(halt) = self.intake.push(&mut bytes)
+        {
+            self.halt(halt, true);
+        }
+        if matches!(self.phase, Phase::Draining(_)) {
+            self.intake.drain(bytes);
+        }
+        // Without deadlines, only the terminator starts a wait.
+        if self.clock.is_none()
+            || self.policy().settings().deadlines.is_any_set()
+            || self.intake.reply.state.is_terminated
+        {
+            self.note_time(now);
+        }
+        self.status()
+    }
+
+    /// Says that no more bytes will come, and gives the verdict.
+    pub fn end(&mut self, end: End) -> Status {
+        match end {
+            End::Closed if matches!(self.phase, Phase::Reading) => match self.intake.end() {
+                Ok(()) => self.judge(false),
+                Err(halt) => self.halt(halt, false),
+            },
+            // After the terminator, all that matters has come.
+            _ => self.interrupt(
+                self.intake.reply.state.is_terminated,
+                Reason::broken_connection,
+            ),
+        }
+        self.status()
+    }
+
+    /// When [`tick`](Self::tick) must be called next, if no bytes come before.
+    pub fn deadline(&self) -> Option<Instant> {
+        let clock = self
+            .clock
+            .as_ref()
+            .filter(|_| self.status() == Status::Reading)?;
+        Some(clock.next()?.at)
+    }
+
+    /// Says what time it is. The first call, of this or of [`push`](Self::push), starts the deadlines.
+    pub fn tick(&mut self, now: Instant) -> Status {
+        let deadline = self.note_time(now).next();
+        if let Some(deadline) = deadline.filter(|deadline| deadline.at <= now) {
+            self.interrupt(self.intake.decoder.is_finished(&self.intake.reply), || {
+                deadline.rejection()
+            });
+        }
+        self.status()
+    }
+
+    /// Where it stands.
+    #[inline]
+    pub fn status(&self) -> Status {
+        match self.phase {
+            Phase::Reading | Phase::Draining(_) => Status::Reading,
+            Phase::Repairable(..) | Phase::Rejected(_) => Status::Rejected,
+            Phase::Releasing(_) | Phase::Done => Status::Released,
         }
     }
 
-    /// The fast path: takes the event at the start of `bytes` if it matches a skeleton, and returns its length.
-    #[inline(always)]
-    fn match_event(&mut self, bytes: &[u8], found: &mut Match) -> Option<usize> {
-        let id = self.skeletons.find(bytes, found)?;
-        let (skeleton, event) = (&self.skeletons.all[id], &bytes[..found.length]);
-        if event.len() > self.room() {
+    /// The next bytes to send. Before the verdict there are some only where the policy lets text flow.
+    #[inline]
+    pub fn take_output(&mut self) -> Option<Bytes> {
+        if !self.intake.passed.is_empty() {
+            return Some(std::mem::take(&mut self.intake.passed).into());
+        }
+        let Phase::Releasing(release) = &mut self.phase else {
             return None;
-        }
-        let news = found.holes()[skeleton.news].clone();
-        self.progress += news.len();
-        if skeleton.has_usage {
-            self.usage_event.clear();
-            self.usage_event.extend_from_slice(event);
-        }
-        let due = skeleton.text.filter(|&id| {
-            let text = &mut self.reply.texts[id];
-            text.append(bytes, news, found.is_escaped(skeleton.news));
-            text.bytes.len() >= text.due
-        });
-        let grew = match self.keep {
-            Keep::Hold => self.hold.push_holes(id, bytes, found.holes()),
-            _ => self.pass(event),
         };
-        if grew || due.is_some() {
-            self.after_event(due, event);
+        let piece = release.next_piece(&mut self.intake);
+        if piece.is_none() {
+            self.phase = Phase::Done;
+            self.intake.clear();
         }
-        Some(event.len())
+        piece
     }
 
-    /// The slow path: finds the end of the current event and reads it. Returns `None` when there is no more to do.
-    #[inline(never)]
-    fn frame_event(&mut self, bytes: &[u8], found: &mut Match) -> Option<usize> {
-        if self.ran_away || (self.failure.is_some() && self.policy.0.deadlines.drain.is_none()) {
-            return None;
+    /// Why the response was rejected.
+    pub fn rejection(&self) -> Option<&Rejection> {
+        match &self.phase {
+            Phase::Repairable(_, rejection) | Phase::Rejected(rejection) => Some(rejection),
+            _ => None,
         }
-        let end = self.framer.event_end(bytes);
-        let piece = &bytes[..end.unwrap_or(bytes.len())];
-        if self.partial.len() + piece.len() > self.room() {
-            self.fail(self.no_room());
-            self.partial = Vec::new();
-        } else if end.is_some() && self.partial.is_empty() {
-            self.read_event(piece, true);
-        } else if self.stash(piece) && end.is_some() {
-            let mut event = mem::take(&mut self.partial);
-            if self.match_event(&event, found).is_none() {
-                self.read_event(&event, true);
+    }
+
+    /// Whether [`repair`](Self::repair) could still release the rejected response.
+    pub fn is_repairable(&self) -> bool {
+        matches!(self.phase, Phase::Repairable(..))
+    }
+
+    /// Puts `json` in place of the text that failed first, as the [repair hook](Policy::with_repair) does. There is
+    /// one try, and a value that is not JSON or does not fit the schema leaves the rejection as it was.
+    pub fn repair(&mut self, json: &str) -> Status {
+        match std::mem::replace(&mut self.phase, Phase::Done) {
+            Phase::Repairable(mut judgement, _) => {
+                let json = json.trim_ascii();
+                if Tree::default().parse(json.as_bytes(), usize::MAX).is_ok() {
+                    let context = self.context(false);
+                    judgement.take_value(json, &mut self.intake.reply, context, self.has_fallback);
+                }
+                self.conclude(*judgement, false);
             }
-            event.clear();
-            event.shrink_to(SCRATCH);
-            self.partial = event;
+            other => self.phase = other,
         }
-        end
+        self.status()
     }
 
-    /// Adds to [`Self::partial`], unless the budget cannot bear that.
-    fn stash(&mut self, bytes: &[u8]) -> bool {
-        let needed = self.partial.len() + bytes.len();
-        if needed > self.partial.capacity() {
-            let capacity = (needed + needed / 2).min(self.room()).max(needed);
-            if !self.lease.resize(self.memory + capacity) {
-                self.fail(budget_exhausted());
-                self.partial = Vec::new();
-                return false;
-            }
-            self.partial.reserve_exact(capacity - self.partial.len());
+    /// What is known so far. The verdict is [`Verdict::Pending`] until there is one.
+    pub fn report(&mut self) -> &Report {
+        if matches!(self.phase, Phase::Reading) {
+            self.complete_report();
         }
-        self.partial.extend_from_slice(bytes);
-        true
+        &self.report
     }
 
-    /// Deals with an event that is not held. Returns whether memory has grown.
-    fn pass(&mut self, event: &[u8]) -> bool {
-        let capacity = self.passed.capacity();
-        if self.keep == Keep::Pass {
-            self.passed.extend_from_slice(event);
-        }
-        // Once it flows, what is passed is taken after every chunk.
-        !self.flowing && self.passed.capacity() > capacity
-    }
-
-    /// The largest event that may come next.
-    #[inline(always)]
-    fn room(&self) -> usize {
-        let limits = &self.policy.0.limits;
-        let left = limits.held_bytes.saturating_sub(self.memory);
-        if self.shape == Shape::Body {
-            left
-        } else {
-            left.min(limits.event_bytes)
-        }
-    }
-
-    fn no_room(&self) -> Rejection {
-        let limits = &self.policy.0.limits;
-        if self.shape == Shape::Stream && self.room() == limits.event_bytes {
-            Reason::EventTooLarge.because(format!(
-                "an event is larger than `Limits::event_bytes` ({})",
-                limits.event_bytes
-            ))
-        } else {
-            self.too_large()
-        }
-    }
-
-    fn too_large(&self) -> Rejection {
-        let limit = self.policy.0.limits.held_bytes;
-        Reason::TooLarge.because(format!(
-            "the response needs more memory than `Limits::held_bytes` ({limit})"
-        ))
-    }
-
-    /// Counts the memory that is kept alive, and fails if it passes the limit or the budget.
-    fn account(&mut self) {
-        if self.tree.memory() > SCRATCH {
-            self.tree = Tree::default();
-        }
-        let waiting = if self.flowing {
-            0
-        } else {
-            self.passed.capacity()
-        };
-        self.memory = self.hold.memory()
-            + self.text_memory
-            + self.skeletons.memory
-            + self.reply.overhead()
-            + waiting;
-        self.report.bytes_held = self.report.bytes_held.max(self.memory);
-        if self.memory > self.policy.0.limits.held_bytes {
-            self.fail(self.too_large());
-        } else if !self.lease.resize(self.memory + self.partial.capacity()) {
-            self.fail(budget_exhausted());
-        }
-    }
-
-    /// Settles on a failover, unless there already is one, and lets go of the hold.
-    #[cold]
-    pub fn fail(&mut self, rejection: Rejection) {
-        if self.failure.is_some() {
-            return;
-        }
-        let answer = self
-            .reply
-            .choices
-            .first()
-            .map(|choice| &self.reply.texts[choice.text].bytes);
-        self.failure = Some(match answer {
-            Some(answer) if rejection.raw().is_empty() => rejection.with_raw(answer),
-            _ => rejection,
-        });
-        self.skeletons.retire();
-        (self.hold, self.memory) = (Hold::default(), 0);
-        self.reply.texts.iter_mut().for_each(text::Text::restart);
-        self.lease.resize(self.partial.capacity());
-    }
-
-    /// Whether the verdict is certain, so that reading on can only tell the usage.
-    #[inline(always)]
-    pub fn is_settled(&self) -> bool {
-        self.failure.is_some() | self.ran_away
-    }
-
-    /// Whether reading on after a failure could still tell the usage.
-    pub fn can_drain(&self) -> bool {
-        self.shape == Shape::Stream && !self.ran_away
-    }
-
-    /// Whether the stream's terminator has come.
-    pub fn is_terminated(&self) -> bool {
-        self.reply.terminated
-    }
-
-    pub fn progress(&self) -> usize {
-        self.progress
-    }
-
+    /// Bytes read from the provider, pings included.
     pub fn bytes_read(&self) -> usize {
         self.report.bytes_read
     }
 
-    /// Whole events that need not wait for the verdict. None go before the first token, so that a provider that fails
-    /// before it can still be replaced.
-    #[inline]
-    pub fn take_passed(&mut self) -> Option<Bytes> {
-        (!self.passed.is_empty() && self.flowing).then(|| mem::take(&mut self.passed).into())
+    /// Bytes of answer, reasoning and tool arguments, as they are on the wire.
+    pub fn bytes_generated(&self) -> usize {
+        self.intake.reply.progress
+    }
+
+    /// The report, once there is a verdict. Its list of fixes can be long.
+    pub(crate) fn take_report(&mut self) -> Report {
+        std::mem::take(&mut self.report)
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.intake.reply.policy
+    }
+
+    /// The time since the deadlines started.
+    pub(crate) fn elapsed(&self, now: Instant) -> Duration {
+        self.clock.as_ref().map_or(Duration::ZERO, |clock| {
+            now.saturating_duration_since(clock.started)
+        })
+    }
+
+    /// How many bytes are left to release, where that is known without rebuilding them.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub(crate) fn exact_length(&self) -> Option<usize> {
+        let Phase::Releasing(release) = &self.phase else {
+            return None;
+        };
+        release.exact_length()
+    }
+
+    fn note_time(&mut self, now: Instant) -> &Clock {
+        let Intake { reply, decoder, .. } = &self.intake;
+        let wait = if matches!(self.phase, Phase::Draining(_)) {
+            Wait::Usage
+        } else if reply.state.is_terminated {
+            Wait::Close
+        } else if decoder.is_finished(reply) {
+            Wait::Trailer
+        } else {
+            Wait::Token(reply.progress)
+        };
+        let clock = self
+            .clock
+            .get_or_insert_with(|| Clock::start(reply.policy.settings().deadlines, now));
+        clock.note(wait, now);
+        clock
+    }
+
+    /// Stops reading before the upstream has closed.
+    fn interrupt(&mut self, is_finished: bool, rejection: impl FnOnce() -> Rejection) {
+        match &self.phase {
+            Phase::Reading if is_finished => {
+                match self.intake.decoder.check_end(&self.intake.reply) {
+                    Ok(()) => self.judge(false),
+                    Err(rejection) => self.reject(rejection, false),
+                }
+            }
+            Phase::Reading => self.reject(rejection(), false),
+            Phase::Draining(rejection) => {
+                let rejection = rejection.clone();
+                self.report.usage = self.intake.decoder.usage();
+                self.intake.clear();
+                self.phase = Phase::Rejected(rejection.with_report(self.report.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn halt(&mut self, halt: Halt, may_drain: bool) {
+        let text = match halt {
+            Halt::Rejected(rejection) => return self.reject(rejection, may_drain),
+            Halt::Looping(text) => text,
+        };
+        // An ending can be written for one answer in one block, and for nothing else.
+        let reply = &self.intake.reply;
+        let is_whole_block = |choice: &reply::Choice| {
+            choice
+                .block
+                .and_then(|block| reply.span(block))
+                .is_some_and(|span| span.start == 0)
+        };
+        if matches!(&reply.choices[..], [choice] if choice.text == text && is_whole_block(choice))
+            && reply.calls.all.is_empty()
+        {
+            return self.judge(true);
+        }
+        let text = reply.texts[text].generated();
+        let fault = Reason::CutOff.at(
+            text.len(),
+            "the model is looping on white space (`Limits::whitespace_run`)",
+        );
+        self.reject(Rejection::from(fault).with_raw(text), false);
+    }
+
+    fn context(&mut self, is_cut_short: bool) -> Context {
+        let decoder = &mut self.intake.decoder;
+        let input_tokens = decoder.usage().map_or(0, |usage| usage.input_tokens);
+        Context {
+            format: decoder.format(),
+            shape: decoder.shape,
+            is_cut_short,
+            input_tokens,
+        }
+    }
+
+    fn judge(&mut self, is_cut_short: bool) {
+        self.complete_report();
+        if is_cut_short {
+            self.report.finish = Finish::Length;
+            self.report.finish_reason = Some("whitespace_run".into());
+        }
+        let context = self.context(is_cut_short);
+        match judge(&mut self.intake.reply, context) {
+            Ok(judgement) => self.conclude(judgement, !is_cut_short),
+            Err(rejection) => self.reject(rejection, false),
+        }
+    }
+
+    fn conclude(&mut self, judgement: Judgement, may_repair: bool) {
+        match judgement.rejection().cloned() {
+            None => self.release(judgement.plan),
+            Some(rejection)
+                if may_repair
+                    && self.intake.flow != Flow::Discard
+                    && judgement.can_take_value(&self.intake.reply) =>
+            {
+                let rejection = self.complete_rejection(rejection);
+                self.phase = Phase::Repairable(Box::new(judgement), rejection);
+            }
+            Some(rejection) => self.reject(rejection, false),
+        }
+    }
+
+    fn release(&mut self, plan: Plan) {
+        let plan = self.report_release(plan);
+        self.phase = match self.intake.flow {
+            Flow::Discard => Phase::Done,
+            _ => Phase::Releasing(Release::new(&mut self.intake, plan, self.report.bytes_read)),
+        };
+    }
+
+    /// Puts a release into the report, and gives the plan back if it changes anything.
+    fn report_release(&mut self, mut plan: Plan) -> Option<Plan> {
+        if self.intake.has_byte_order_mark {
+            plan.fixes.insert(0, Fix::new(FixKind::Invisible, 0));
+        }
+        if plan.is_empty() {
+            self.report.verdict = Verdict::Clean;
+            return None;
+        }
+        self.report.verdict = Verdict::Healed;
+        self.report.fixes = std::mem::take(&mut plan.fixes);
+        self.report.hook = plan.hook;
+        Some(plan)
+    }
+
+    #[cold]
+    fn reject(&mut self, rejection: Rejection, may_drain: bool) {
+        let rejection = self.complete_rejection(rejection);
+        self.intake.clear();
+        let drains = may_drain
+            && self.intake.decoder.shape == Shape::Stream
+            && self.policy().settings().deadlines.drain.is_some();
+        self.phase = if drains {
+            Phase::Draining(rejection)
+        } else {
+            Phase::Rejected(rejection)
+        };
+    }
+
+    fn complete_rejection(&mut self, mut rejection: Rejection) -> Rejection {
+        if self.report.finish_reason.is_none() {
+            self.complete_report();
+        }
+        self.report.verdict = Verdict::Failover(rejection.reason());
+        let reply = &self.intake.reply;
+        if let Some(choice) = reply.choices.first().filter(|_| rejection.turn().is_none()) {
+            if rejection.raw().is_empty() {
+                rejection = rejection.with_raw(reply.texts[choice.text].generated());
+            }
+            rejection = rejection.with_turn(reply.turn(choice));
+        }
+        kept::attach(rejection, &mut self.intake, self.report.bytes_read)
+            .with_report(self.report.clone())
+    }
+
+    fn complete_report(&mut self) {
+        self.report.usage = self.intake.decoder.usage();
+        self.report.bytes_held = self.intake.memory.peak;
+        let reply = &self.intake.reply;
+        let cut_off = reply
+            .choices
+            .iter()
+            .find(|choice| reply.finish_of(choice) == Some(Finish::Length));
+        if let Some(choice) = cut_off.or(reply.choices.first()) {
+            self.report.finish = reply
+                .policy
+                .settings()
+                .effective_finish(reply.finish_of(choice).unwrap_or_default());
+            self.report.finish_reason.clone_from(&choice.reason);
+        }
     }
 }
 
-fn budget_exhausted() -> Rejection {
-    Reason::BudgetExhausted.because("the `Budget` shared by all held responses is used up")
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gate")
+            .field("status", &self.status())
+            .field("report", &self.report)
+            .finish_non_exhaustive()
+    }
 }

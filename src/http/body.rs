@@ -13,7 +13,7 @@ use crate::failover::Failover;
 use crate::policy::Policy;
 use crate::reason::Reason;
 use crate::stream::{HealExt, HealStream};
-use crate::wire::Dialect;
+use crate::wire::dialects::Dialect;
 
 /// A [`Body`] that yields all its bytes, or one [`Failover`] and no bytes. A held body loses its trailers.
 pub struct HealBody<B: Body<Data = Bytes>>(Source<B>);

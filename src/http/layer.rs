@@ -13,7 +13,7 @@ use tower_service::Service;
 
 use super::{HealBody, heal_response};
 use crate::policy::Policy;
-use crate::wire::Dialect;
+use crate::wire::dialects::Dialect;
 
 /// Heals the responses of a service that speaks a provider's API, by the policy that each request asks for.
 ///
@@ -117,7 +117,7 @@ where
             };
             let policy = match layer.policy.for_request(dialect, &body) {
                 Ok(policy) => policy,
-                Err(cause) if layer.policy.0.observe_only.is_some() => {
+                Err(cause) if layer.policy.settings().observe_only.is_some() => {
                     tracing::warn!(%dialect, %cause, "the response is not observed");
                     None
                 }

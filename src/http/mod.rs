@@ -20,7 +20,7 @@ use crate::policy::Policy;
 use crate::reason::Reason;
 use crate::report::Verdict;
 use crate::stream::HealExt;
-use crate::wire::Dialect;
+use crate::wire::dialects::Dialect;
 
 /// Holds a response until its verdict, and gives it back with its [`Report`](crate::Report) among its extensions.
 ///
@@ -56,7 +56,7 @@ pub async fn heal_response<B: Body<Data = Bytes>>(
         HealExt::heal_body
     };
     let healing = healing(upstream, dialect, policy);
-    if policy.0.observe_only.is_some() {
+    if policy.settings().observe_only.is_some() {
         return Ok(Response::from_parts(head, healing.into()));
     }
     if head

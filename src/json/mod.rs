@@ -13,7 +13,7 @@ pub(crate) use token::{
     Unescaper, escape_end, escape_into, into_string, is_space, number_end, quoted, scalar_end,
     skip_space, string_end, to_string, unicode_escape_end,
 };
-pub(crate) use tree::{Kind, Node, Tree, TreeError};
+pub(crate) use tree::{Kind, Node, Outline, Tree, TreeError};
 
 /// Appends `source[range]`. A short run is copied as one fixed block, which is several times cheaper than a call to
 /// `memcpy`; most runs here are a token long.

@@ -10,9 +10,10 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStream};
 use tokio::time::{Instant, Sleep, sleep_until};
 
+use super::heal::HealStream;
 use crate::failover::Failover;
-use crate::stream::HealStream;
-use crate::wire::{Dialect, Framing, strip_bom};
+use crate::wire::dialects::Dialect;
+use crate::wire::framing::strip_bom;
 
 /// A response body for headers that have already gone out: comments while the verdict is awaited, then the released
 /// stream, or the dialect's own error event. Gemini's SDKs break on comments, so its streams get none.
@@ -92,23 +93,23 @@ where
         } else {
             self.period
         };
-        let due = Instant::now()
-            .checked_add(wait)
-            .filter(|_| is_between_events && self.dialect.format().framing() != Framing::DataOnly);
-        let Some(due) = due else { return Poll::Pending };
-        std::task::ready!(
-            self.timer
-                .get_or_insert_with(|| Box::pin(sleep_until(due)))
-                .as_mut()
-                .poll(cx)
-        );
+        let comment = self
+            .dialect
+            .format()
+            .framing()
+            .keep_alive(self.sent == Sent::Events);
+        let (true, Some(comment), Some(due)) =
+            (is_between_events, comment, Instant::now().checked_add(wait))
+        else {
+            return Poll::Pending;
+        };
+        let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));
+        std::task::ready!(timer.as_mut().poll(cx));
         self.timer = None;
-        // After an `id` line, a block with only a comment breaks an SDK, so later comments join the next event.
-        if self.sent == Sent::Events {
-            return Poll::Ready(Bytes::from_static(b": keep-alive\n"));
+        if self.sent == Sent::Nothing {
+            self.sent = Sent::Comments;
         }
-        self.sent = Sent::Comments;
-        Poll::Ready(Bytes::from_static(b": keep-alive\n\n"))
+        Poll::Ready(Bytes::from_static(comment))
     }
 }
 
@@ -133,7 +134,8 @@ where
                 self.dialect.error_event(&failover.to_string())
             }
         };
-        (self.sent, self.timer) = (Sent::Events, None);
+        self.sent = Sent::Events;
+        self.timer = None;
         Poll::Ready(Some(Ok(bytes)))
     }
 }

@@ -80,6 +80,11 @@ impl TextBuffer {
         Ok(())
     }
 
+    /// Puts the next inspection off, for a text that will not be judged.
+    pub fn skip_inspection(&mut self) {
+        self.due = self.bytes.len() + SCAN_STEP;
+    }
+
     /// Whether the last inspection found `Limits::whitespace_run` passed. The text is then to be judged as cut off.
     pub fn is_looping(&self, limits: &Limits) -> bool {
         self.trailing_space >= limits.whitespace_run.max(1)

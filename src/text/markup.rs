@@ -8,7 +8,7 @@ use super::chars::starts_with_ignoring_case;
 use super::vocabulary::{is_one_of, mentions};
 
 /// No tag is longer.
-const LONGEST_TAG: usize = 96;
+pub(crate) const LONGEST_TAG: usize = 96;
 
 /// Markers of reasoning whose names do not pair up. A closer counts without its opener too.
 const REASONING_PAIRS: &[(&str, &str)] = &[
@@ -112,18 +112,18 @@ const END_TOKENS: &[&str] = &[
 ];
 
 /// A hash of the words in a tag's name, which its opener and its closer share.
-pub(super) type Name = u64;
+pub(crate) type Name = u64;
 
 /// What closes a block of reasoning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Closer {
+pub(crate) enum Closer {
     /// The closing tag of this name, which starts with this byte.
     Named(Name, u8),
     Exactly(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Tag {
+pub(crate) enum Tag {
     OpensReasoning(Closer),
     ClosesReasoning(Closer),
     OpensWrapper,
@@ -171,7 +171,7 @@ pub(super) fn starts_like_end_tag(text: &[u8]) -> bool {
 }
 
 /// The closer of the reasoning that a reply opens in plain words at `at`.
-pub(super) fn reasoning_phrase(text: &[u8], at: usize) -> Option<Closer> {
+pub(crate) fn reasoning_phrase(text: &[u8], at: usize) -> Option<Closer> {
     let &(opener, closer) = REASONING_PHRASES
         .iter()
         .find(|(opener, _)| text[at..].starts_with_str(opener))?;
@@ -193,7 +193,7 @@ pub(super) fn speaks_of_thinking(name: &[u8]) -> bool {
 
 /// The tag or special token at `at`, and its end.
 #[inline]
-pub(super) fn tag_at(text: &[u8], at: usize) -> Option<(Tag, usize)> {
+pub(crate) fn tag_at(text: &[u8], at: usize) -> Option<(Tag, usize)> {
     match text[at..] {
         [b'<', ..] => angle_tag(text, at),
         [b'[', b'A'..=b'Z' | b'/', ..] => other_tag(text, at, "[", "]"),

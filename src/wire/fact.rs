@@ -1,9 +1,11 @@
-//! The vocabulary in which a dialect describes an event or a body. The gate hears it twice: once to judge the reply,
+//! The vocabulary in which a dialect describes an event or a body. The gate takes it twice: once to judge the reply,
 //! and again to rewrite it.
 
-use crate::json::Node;
+use super::field::Field;
+use crate::finish::Finish;
+use crate::json::Kind;
 
-pub(crate) type Tell<'t, 'a> = &'t mut dyn FnMut(Fact<'a>);
+pub(crate) type Emit<'e, 'a> = &'e mut dyn FnMut(Fact<'a>);
 
 /// Where a text belongs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +45,7 @@ impl Place {
     }
 }
 
-/// How a node relates to its text.
+/// How a field relates to its text. Some servers put the value itself where a string with its JSON should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
     /// A string with the next piece.
@@ -54,32 +56,46 @@ pub(crate) enum Form {
     Mirror,
     /// A string that repeats either the delta beside it or all the text so far.
     Echo,
-    /// Tool arguments as a JSON value, not inside a string.
+    /// A JSON value, where the dialect has one.
     Value,
+    /// An empty object, which stands unless deltas follow.
+    Placeholder,
+    /// JSON in the dialect's own notation, which only [`Format::assemble`](super::format::Format::assemble) reads.
+    Notation,
 }
 
-/// The member of an object in which a call's arguments are, or would be.
+/// A call that the client must run, or a later mention of one.
 #[derive(Clone, Copy)]
-pub(crate) struct Holder<'a> {
-    pub object: Node<'a>,
-    pub key: &'static str,
-    pub form: Form,
+pub(crate) struct Mention<'a> {
+    pub place: Place,
+    /// The object that describes the call.
+    pub object: Field<'a>,
+    /// `None` where the dialect needs no id.
+    pub id: Option<Field<'a>>,
+    pub name: Field<'a>,
+    pub namespace: Option<Field<'a>>,
+    pub input: Input,
+    pub grouping: Grouping<'a>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
-    /// The model itself ended.
-    Stop,
-    /// A stop sequence, or a reason that is not known.
-    Unclear,
-    Cut,
-    /// The turn is to be continued, so even a whole value is not yet its answer.
-    Paused,
-    /// A body about a response that has not run yet.
-    Queued,
-    Filtered,
-    ModelFailed,
-    ProviderFailed,
+/// What a call takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Input {
+    #[default]
+    Json,
+    /// Free text, or the action of a built-in tool. It is not judged.
+    Other,
+}
+
+/// How a mention is matched with its call.
+#[derive(Clone, Copy)]
+pub(crate) enum Grouping<'a> {
+    /// The place says which call it is.
+    ByPlace,
+    /// Each mention with a name is a new call.
+    ByName,
+    /// Clients join what shares an index, and servers get that wrong. These are the arguments that come with it.
+    ByIndex(Field<'a>),
 }
 
 #[derive(Clone, Copy)]
@@ -91,43 +107,53 @@ pub(crate) enum Fact<'a> {
     },
     Answer {
         place: Place,
-        node: Node<'a>,
+        field: Field<'a>,
         form: Form,
     },
-    /// A call that the client must run, or a later mention of one. Without a holder, its input is not JSON.
-    Call {
-        place: Place,
-        id: Option<Node<'a>>,
-        name: Node<'a>,
-        holder: Option<Holder<'a>>,
+    /// The next piece of a choice's reasoning.
+    Reasoning {
+        choice: u64,
+        field: Field<'a>,
     },
+    /// Other generated text, which is not judged.
+    Progress(Field<'a>),
+    Call(Mention<'a>),
     Arguments {
         place: Place,
-        node: Node<'a>,
+        field: Field<'a>,
         form: Form,
     },
-    /// Arguments as path and value pairs, and whether more will come.
-    ArgumentPairs {
+    /// Whether more of a call's arguments is still to come.
+    Continues {
         place: Place,
-        pairs: Node<'a>,
         continues: bool,
     },
     /// A tool that the provider ran. Text before it is a preamble.
     ServerTool {
         place: Place,
     },
-    /// Generated text that is not judged, such as reasoning.
-    Progress(Node<'a>),
+    /// Another model starts the turn again.
+    Restart {
+        place: Place,
+    },
     Refusal {
         choice: u64,
     },
     Finish {
         choice: u64,
-        ending: Ending,
-        reason: Node<'a>,
+        finish: Finish,
+        reason: Field<'a>,
     },
-    Usage(Node<'a>),
-    Error(Node<'a>),
+    /// The finish reason says that the turn has calls.
+    ClaimsCalls {
+        choice: u64,
+    },
+    /// A body about a response that has not run yet.
+    Queued,
+    /// The client is to send the turn back, so that the provider can go on with it.
+    Paused,
+    Usage(Field<'a>),
+    Error(Field<'a>),
     /// The stream's terminator.
     End,
 
@@ -136,63 +162,63 @@ pub(crate) enum Fact<'a> {
     /// An array element that goes if its item or part goes.
     Listed {
         place: Place,
-        node: Node<'a>,
+        field: Field<'a>,
     },
+    /// A finished item other than a message, which a closing summary repeats.
+    Summarised(Field<'a>),
     /// The number of an item, or of a part if the place has one.
     Number {
         place: Place,
-        node: Node<'a>,
+        field: Field<'a>,
     },
     /// What no longer fits once the choice is healed, and what it becomes. With `None`, the event goes.
     Stale {
         choice: u64,
-        node: Node<'a>,
+        field: Field<'a>,
         with: Option<&'static str>,
     },
-    /// What shows that the choice was cut off, and what it becomes when that is released.
-    CutMark {
+    /// A member that shows how the choice ended, and its JSON for a normal ending without and with calls.
+    FinishMark {
         choice: u64,
-        node: Node<'a>,
-        with: &'static str,
+        object: Field<'a>,
+        key: &'static str,
+        normal: &'static str,
+        with_calls: &'static str,
     },
-    /// Where an answer could be put if the choice has no text at all.
+    /// Where an answer or calls could be added to the choice.
     Vacancy {
         choice: u64,
-        node: Node<'a>,
+        field: Field<'a>,
     },
 }
 
-impl<'a> Fact<'a> {
-    #[inline]
-    pub fn stale(choice: u64, node: Node<'a>, with: &'static str, tell: Tell<'_, 'a>) {
-        if node.exists() {
-            tell(Self::Stale {
-                choice,
-                node,
-                with: Some(with),
-            });
-        }
-    }
-
-    /// Tells of a finish reason, which becomes `normal` if a cut-off reply is released.
-    pub fn finish(
-        choice: u64,
-        ending: Ending,
-        reason: Node<'a>,
-        normal: &'static str,
-        tell: Tell<'_, 'a>,
-    ) {
-        tell(Self::Finish {
+#[inline]
+pub(super) fn emit_stale<'a>(
+    choice: u64,
+    field: Field<'a>,
+    with: &'static str,
+    emit: Emit<'_, 'a>,
+) {
+    if field.exists() {
+        emit(Fact::Stale {
             choice,
-            ending,
-            reason,
+            field,
+            with: Some(with),
         });
-        if ending == Ending::Cut {
-            tell(Self::CutMark {
-                choice,
-                node: reason,
-                with: normal,
-            });
-        }
+    }
+}
+
+/// Emits an `error` member, unless it is one of the ways to say that there is none.
+#[inline]
+pub(super) fn emit_error<'a>(error: Field<'a>, emit: Emit<'_, 'a>) {
+    if error.has_text() || error.has_members() || error.kind() == Kind::True {
+        emit(Fact::Error(error));
+    }
+}
+
+#[inline]
+pub(super) fn emit_usage<'a>(usage: Field<'a>, emit: Emit<'_, 'a>) {
+    if usage.exists() {
+        emit(Fact::Usage(usage));
     }
 }

@@ -88,7 +88,7 @@ async fn each_deadline_fires_on_time_and_pings_are_no_progress() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_body_has_no_first_token() {
+async fn a_silent_body_is_bounded_and_blank_lines_are_no_start() {
     let policy =
         Policy::default().with_deadlines(Deadlines::default().first_token(SECOND).idle(SECOND));
     let body = Reply::text("[1]").body(CHAT);
@@ -100,7 +100,13 @@ async fn a_body_has_no_first_token() {
             Step::Send(body.into()),
         ],
     );
-    assert!(late.body().heal_body(CHAT, &policy).verdict().await.is_ok());
+    let failover = late
+        .body()
+        .heal_body(CHAT, &policy)
+        .verdict()
+        .await
+        .unwrap_err();
+    assert_eq!(failover.reason(), Reason::FirstTokenTimeout);
     let stalled = Script::sends("{")
         .after(1, Step::Stall)
         .body()
@@ -215,4 +221,41 @@ async fn failover_goes_on_behind_keep_alives() {
             );
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_reply_is_released_though_its_socket_stays_open() {
+    let open = Script::says("[1]").after(usize::MAX, Step::Stall);
+    assert_eq!(judge(&open, Deadlines::default()).await, (None, 0));
+    // Without its terminator, it gets a while to bring its usage.
+    let mut unterminated = Script::says("[1]");
+    unterminated.steps.pop();
+    let unterminated = unterminated.after(usize::MAX, Step::Stall);
+    assert_eq!(
+        judge(&unterminated, Deadlines::default().idle(60 * SECOND)).await,
+        (None, 5)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn idle_alone_bounds_a_silent_start_and_a_stalled_hook() {
+    let idle = Deadlines::default().idle(4 * SECOND);
+    assert_eq!(
+        judge(&Script::new(200, [Step::Stall]), idle).await,
+        (Some(Reason::IdleTimeout), 4)
+    );
+
+    let policy = Policy::default().with_deadlines(idle);
+    let policy = policy.with_repair(|_, _| std::future::pending::<Option<serde_json::Value>>());
+    let start = Instant::now();
+    let failover = Script::says("No.")
+        .body()
+        .heal(CHAT, &policy)
+        .verdict()
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (failover.reason(), start.elapsed().as_secs()),
+        (Reason::NoJson, 4)
+    );
 }

@@ -56,6 +56,7 @@ fn a_body_that_is_not_one_says_why() {
     for (input, cause) in [
         (&b" "[..], "empty"),
         (b"<html>", "HTML"),
+        (b"HTTP/2 200\r\n\r\n{}", "curl -i"),
         (b"data: {}\n\n", "event stream"),
         (b"{}", "none of that dialect's members"),
         (b"{\"a\":\"\xff\"}", "not UTF-8"),
@@ -101,7 +102,7 @@ fn choices_are_judged_one_by_one() {
 
 #[test]
 fn one_choice_may_call_a_tool_while_another_answers() {
-    let call = json!({"index": 1, "delta": {"tool_calls": [{"function": {"name": "f", "arguments": "{a: 1}"}}]}, "finish_reason": "tool_calls"});
+    let call = json!({"index": 1, "delta": {"tool_calls": [{"index": 0, "id": "a", "function": {"name": "f", "arguments": "{a: 1}"}}]}, "finish_reason": "tool_calls"});
     let outcome = chat([
         json!({"index": 0, "delta": {"content": "[1,]"}, "finish_reason": "stop"}),
         call,
@@ -160,68 +161,6 @@ fn an_echo_is_rewritten_by_what_it_holds_in_each_event() {
     assert_eq!(
         [3, 4].map(|nth| &events[nth]["choices"][0]["message"]["content"]),
         ["", "{\"a\":1}"]
-    );
-}
-
-#[test]
-fn interleaved_calls_are_healed_each_on_its_own() {
-    let call = |call: Value| json!({"delta": {"tool_calls": [call]}});
-    let start = |index: u64, id: &str| {
-        call(json!({"index": index, "id": id, "function": {"name": "f", "arguments": ""}}))
-    };
-    let more =
-        |index: u64, text: &str| call(json!({"index": index, "function": {"arguments": text}}));
-    let end = json!({"delta": {}, "finish_reason": "tool_calls"});
-    let outcome = chat([
-        start(1, "a"),
-        start(2, "b"),
-        start(3, "c"),
-        more(1, "{\"x\""),
-        more(2, "{y"),
-        more(1, ":1}"),
-        more(2, ":2}"),
-        end.clone(),
-    ]);
-    assert_eq!(
-        reader::stream(OpenAiChat, &outcome.bytes).unwrap().calls(),
-        ["{\"x\":1}", "{\"y\":2}", ""]
-    );
-    assert_eq!(
-        Vec::from_iter(outcome.report.fixes.iter().map(|fix| fix.call)),
-        [Some(1)]
-    );
-
-    // Some servers give every call the same index, or none, and some repeat the id and the name.
-    assert_eq!(
-        chat([
-            start(0, "a"),
-            more(0, "{\"x\":1}"),
-            start(0, "b"),
-            more(0, "{\"x\":2}"),
-            end.clone()
-        ])
-        .report
-        .verdict,
-        Verdict::Clean
-    );
-    assert_eq!(
-        chat([
-            start(0, "a"),
-            more(0, "{\"x\""),
-            start(0, "a"),
-            more(0, ":2}"),
-            end.clone()
-        ])
-        .report
-        .verdict,
-        Verdict::Clean
-    );
-    let whole = |text: &str| call(json!({"function": {"name": "f", "arguments": text}}));
-    assert_eq!(
-        chat([whole("{\"x\":1}"), whole("{\"x\":2}"), end])
-            .report
-            .verdict,
-        Verdict::Clean
     );
 }
 
@@ -285,7 +224,7 @@ fn each_ending_has_its_reason() {
     let body =
         |dialect, body: Value| run_body(dialect, &Policy::default(), body.to_string()).reason();
     let paused = json!({"type": "message", "content": [{"type": "text", "text": "[1]"}], "stop_reason": "pause_turn"});
-    assert_eq!(body(Anthropic, paused), Some(Reason::CutOff));
+    assert_eq!(body(Anthropic, paused), None);
     assert_eq!(
         body(Gemini, json!({"promptFeedback": {"blockReason": "SAFETY"}})),
         Some(Reason::Filtered)
@@ -541,5 +480,165 @@ fn usage_has_one_form() {
             ],
             [9, 7, 2, 4]
         );
+    }
+}
+
+#[test]
+fn endings_that_are_not_recognised_fail_closed() {
+    for reason in ["cancelled", "repetition", "server_timeout", "a_new_word"] {
+        for draft in ["12", "Perhaps {\"a\": 1}, or"] {
+            let choice = json!({"delta": {"content": draft}, "finish_reason": reason});
+            assert_eq!(chat([choice]).reason(), Some(Reason::CutOff), "{reason}");
+            let message = json!({"type": "message", "content": [{"type": "text", "text": draft}], "stop_reason": reason});
+            assert_eq!(
+                run_body(Anthropic, &Policy::default(), message.to_string()).reason(),
+                Some(Reason::CutOff)
+            );
+        }
+    }
+    let stopped = json!({"choices": [{"delta": {"content": "[1]"}, "finish_reason": "stop"}], "x_groq": {"error": "over capacity"}});
+    assert_eq!(
+        judge(OpenAiChat, &[stopped]).reason(),
+        Some(Reason::ErrorEvent)
+    );
+    let cancelled = json!({"status": "cancelled", "output": []});
+    assert_eq!(
+        run_body(OpenAiResponses, &Policy::default(), cancelled.to_string()).reason(),
+        Some(Reason::CutOff)
+    );
+
+    // A stop marker may have taken the place of the closers, and Gemini's unspecified reason is no ending.
+    for marker in [json!({"matched_stop": "}"}), json!({"stop_reason": 92})] {
+        let mut choice = json!({"delta": {"content": "{\"a\": true"}, "finish_reason": "stop"});
+        choice
+            .as_object_mut()
+            .unwrap()
+            .extend(marker.as_object().unwrap().clone());
+        assert_eq!(chat([choice]).reason(), Some(Reason::CutOff));
+    }
+    let part = |text, reason| json!({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": reason}]});
+    assert_eq!(
+        judge(
+            Gemini,
+            &[part("[1", "FINISH_REASON_UNSPECIFIED"), part("]", "STOP")]
+        )
+        .reason(),
+        None
+    );
+    assert_eq!(
+        judge(Gemini, &[part("[1]", "")]).reason(),
+        Some(Reason::Dropped)
+    );
+}
+
+#[test]
+fn text_before_a_hosted_shell_or_another_model_is_a_draft() {
+    let message =
+        |text: &str| json!({"type": "message", "content": [{"type": "output_text", "text": text}]});
+    let shell = json!({"type": "shell_call", "environment": {"type": "container_reference"}});
+    for tool in [shell, json!({"type": "program"})] {
+        let response = json!({"status": "completed", "output": [message("{\"draft\": 1}"), tool, message("I failed.")]});
+        assert_eq!(
+            run_body(OpenAiResponses, &Policy::default(), response.to_string()).reason(),
+            Some(Reason::NoJson)
+        );
+    }
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let content = [
+        text("{\"a\": "),
+        json!({"type": "fallback"}),
+        text("{\"b\": 2}"),
+    ];
+    let response = json!({"type": "message", "content": content, "stop_reason": "end_turn"});
+    let outcome = run_body(Anthropic, &Policy::default(), response.to_string());
+    assert_eq!(
+        reader::body(Anthropic, &outcome.bytes).unwrap().texts(),
+        ["{\"b\": 2}"]
+    );
+}
+
+#[test]
+fn a_prefill_is_judged_with_its_continuation() {
+    let messages =
+        json!([{"role": "user", "content": "Go."}, {"role": "assistant", "content": "{\"a\":"}]);
+    let chat = json!({"messages": messages, "continue_final_message": true, "response_format": {"type": "json_object"}});
+    let anthropic =
+        json!({"messages": messages, "output_config": {"format": {"type": "json_schema"}}});
+    for (dialect, request) in [(OpenAiChat, chat), (Anthropic, anthropic)] {
+        let policy = Policy::default()
+            .for_request(dialect, request.to_string().as_bytes())
+            .unwrap()
+            .unwrap();
+        let judge = |text| run(dialect, &policy, [Reply::text(text).stream(dialect)]);
+        assert_eq!(judge(" {\"b\": 1}}").report.verdict, Verdict::Clean);
+        let healed = judge(" {'b': 1,}} Done!");
+        assert_eq!(
+            reader::stream(dialect, &healed.bytes).unwrap().texts(),
+            [" {\"b\": 1}}"]
+        );
+        assert!(judge("Sure: {\"a\": 1}").reason().is_some());
+    }
+}
+
+#[test]
+fn content_that_is_an_object_becomes_the_string_that_clients_expect() {
+    let body = json!({"choices": [{"message": {"content": {"a": 1}}, "finish_reason": "stop"}]});
+    let outcome = run_body(OpenAiChat, &Policy::default(), body.to_string());
+    assert_eq!(
+        reader::body(OpenAiChat, &outcome.bytes).unwrap().texts(),
+        ["{\"a\":1}"]
+    );
+}
+
+#[test]
+fn an_error_event_is_blamed_by_its_code() {
+    for (error, reason) in [
+        (
+            json!({"type": "invalid_request_error", "code": "tool_use_failed"}),
+            Reason::GenerationFailed,
+        ),
+        (
+            json!({"type": "invalid_request_error", "code": "context_length_exceeded"}),
+            Reason::BadRequest,
+        ),
+        (
+            json!({"type": "invalid_request_error", "code": "invalid_api_key"}),
+            Reason::ErrorEvent,
+        ),
+    ] {
+        let rejection = judge(OpenAiChat, &[json!({"error": error})])
+            .rejection
+            .unwrap();
+        assert_eq!(
+            (rejection.reason(), &**rejection.provider_error().unwrap()),
+            (reason, error.to_string().as_bytes())
+        );
+    }
+}
+
+#[test]
+fn a_rejected_response_is_kept_on_request_and_a_notice_has_no_answer() {
+    let policy = Policy::default().keep_rejected();
+    for dialect in DIALECTS {
+        let stream = Reply::text("No JSON here.").stream(dialect);
+        let rejection = run(dialect, &policy, [&stream]).rejection.unwrap();
+        assert_eq!(
+            (&**rejection.response().unwrap(), rejection.notice()),
+            (stream.as_bytes(), None)
+        );
+
+        let reply = Reply::text("{\"secret\": 1").ending(End::Filter);
+        for outcome in [
+            run(dialect, &policy, [reply.stream(dialect)]),
+            run_body(dialect, &policy, reply.body(dialect)),
+        ] {
+            let rejection = outcome.rejection.unwrap();
+            let notice = str::from_utf8(rejection.notice().unwrap()).unwrap();
+            assert!(
+                notice.contains(outcome.report.finish_reason.as_deref().unwrap())
+                    && !notice.contains("sec"),
+                "{notice}"
+            );
+        }
     }
 }

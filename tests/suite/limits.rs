@@ -330,7 +330,7 @@ fn the_budget_is_shared_and_is_returned_on_every_exit() {
     let budget = Budget::new(100_000);
     let policy = Policy::default().with_budget(budget.clone());
     let script = Script::says(&format!("[{}1]", "1, ".repeat(3500)));
-    let stalled = script.clone().after(usize::MAX, Step::Stall);
+    let stalled = script.clone().after(script.steps.len() - 1, Step::Stall);
     let start = |script: &Script| {
         let mut stream = script.body().heal(CHAT, &policy);
         let first = (0..100)

@@ -127,12 +127,37 @@ fn each_dialect_gives_its_schema_or_says_why_not() {
             RequestError::Schema(jsonheal::SchemaError::Reference)
         );
     }
-    let error = policy(
-        Anthropic,
-        &json!({"tools": [{"name": "f", "input_schema": {"type": 5}}]}),
-    )
-    .unwrap_err();
-    assert!(matches!(error, RequestError::ToolSchema { tool, .. } if tool == "f"));
+}
+
+#[cfg(feature = "schema")]
+#[test]
+fn a_tools_schema_is_compiled_only_when_it_is_called() {
+    use jsonheal_kit::{Reply, run};
+    let request = json!({"tools": [{"name": "lookup", "input_schema": {"$ref": "https://example.org/schema"}}]});
+    let policy = policy(Anthropic, &request).unwrap().unwrap();
+    let rejection = |reply: Reply| run(Anthropic, &policy, [reply.stream(Anthropic)]).rejection;
+    assert_eq!(rejection(Reply::text("Hello.")), None);
+    assert_eq!(
+        rejection(Reply::calls(&["{}"])).unwrap().reason(),
+        jsonheal::Reason::BadSchema
+    );
+}
+
+#[cfg(feature = "schema")]
+#[test]
+fn local_servers_have_their_own_members_for_a_schema() {
+    let schema = json!({"required": ["a"]});
+    for request in [
+        json!({"structured_outputs": {"json": schema}}),
+        json!({"guided_json": schema.to_string()}),
+        json!({"json_schema": schema}),
+    ] {
+        let policy = policy(OpenAiChat, &request).unwrap().unwrap();
+        assert!(
+            policy.heal("{a: 1}", Finish::Stop).is_ok()
+                && policy.heal("{b: 1}", Finish::Stop).is_err()
+        );
+    }
 }
 
 #[cfg(feature = "schema")]

@@ -131,6 +131,7 @@ fn input_that_is_no_stream_of_the_dialect_says_so() {
     };
     assert!(message(b"<html><body>502</body></html>").contains("HTML"));
     assert!(message(Reply::text("[1]").body(CHAT).as_bytes()).contains("plain JSON body"));
+    assert!(message(b"HTTP/1.1 200 OK\r\nvary: *\r\n\r\n").contains("curl -i"));
     assert!(message(b"hello\n\n").starts_with("wrong-dialect"));
     assert!(message(b"data: hello\n\n").starts_with("wrong-dialect"));
     let after_a_delta =
@@ -195,10 +196,9 @@ async fn a_reset_after_the_terminator_loses_nothing() {
 
 #[test]
 fn nothing_is_released_while_held_and_dropping_drops_the_upstream() {
-    let (script, progress) = (
-        Script::says("[1, 2, 3, 4, 5, 6, 7]").after(usize::MAX, Step::Stall),
-        Progress::default(),
-    );
+    let (script, progress) = (Script::says("[1, 2, 3, 4, 5, 6, 7]"), Progress::default());
+    let terminator = script.steps.len() - 1;
+    let script = script.after(terminator, Step::Stall);
     let mut stream = script
         .body()
         .heal(CHAT, &Policy::default())
@@ -211,7 +211,7 @@ fn nothing_is_released_while_held_and_dropping_drops_the_upstream() {
     assert_eq!(progress.bytes_generated(), 21);
     assert_eq!(
         progress.bytes_read(),
-        Reply::text("[1, 2, 3, 4, 5, 6, 7]").stream(CHAT).len()
+        Reply::text("[1, 2, 3, 4, 5, 6, 7]").stream(CHAT).len() - "data: [DONE]\n\n".len()
     );
     drop(stream);
     assert_eq!(script.still_open(), 0);

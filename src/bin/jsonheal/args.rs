@@ -1,23 +1,21 @@
 //! The command line.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 use jsonheal::{Dialect, Finish, Level};
-use strum::VariantNames;
 
 const EXAMPLES: &str = "\
 Examples:
   echo \"Sure: {'city': 'Paris',}\" | jsonheal text
   jsonheal text reply.txt --finish stop --schema city.schema.json
   curl -sN $URL -d @request.json | jsonheal stream --dialect anthropic
-  jsonheal body response.json --report
+  jsonheal body response.json --request request.json --report
 
 Exit status:
   0  released, on standard output
-  1  failover: nothing on standard output, the reason on standard error
+  1  failover: the reason on standard error, and on standard output at most the text that had flowed
   2  wrong usage, or an unreadable file";
 
 /// Release a model's reply as valid JSON, or say why that cannot be done safely.
@@ -45,7 +43,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
         #[command(flatten)]
-        dialect: DialectArg,
+        response: Response,
     },
     /// Heal a provider's non-streaming response
     #[command(after_help = EXAMPLES)]
@@ -53,7 +51,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
         #[command(flatten)]
-        dialect: DialectArg,
+        response: Response,
     },
     /// Run a proxy that heals responses and fails over between upstreams
     #[cfg(feature = "serve")]
@@ -70,7 +68,7 @@ pub struct Common {
     #[arg(long, value_name = "FILE")]
     pub schema: Option<PathBuf>,
     /// How much may be done; `salvage` releases cut-off replies and loses data
-    #[arg(long, default_value = "repair", ignore_case = true, value_parser = named::<Level>())]
+    #[arg(long, default_value = "repair", ignore_case = true, value_parser = one_of(Level::ALL))]
     pub level: Level,
     /// Write the report to standard error, as JSON
     #[arg(long)]
@@ -78,15 +76,19 @@ pub struct Common {
 }
 
 #[derive(clap::Args)]
-pub struct DialectArg {
+pub struct Response {
+    /// The body of the request, whose schemas, tools and prefill then apply
+    #[arg(long, value_name = "FILE")]
+    pub request: Option<PathBuf>,
     /// The provider's wire format
-    #[arg(long, default_value = "openai-chat", ignore_case = true, value_parser = named::<Dialect>())]
+    #[arg(long, default_value = "openai-chat", ignore_case = true, value_parser = one_of(Dialect::ALL))]
     pub dialect: Dialect,
 }
 
-fn named<T>() -> impl TypedValueParser<Value = T>
+fn one_of<T>(all: &'static [T]) -> impl TypedValueParser<Value = T>
 where
-    T: VariantNames + FromStr<Err: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static,
+    T: Copy + Into<&'static str> + Send + Sync,
 {
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+    let names = PossibleValuesParser::new(all.iter().map(|&value| value.into()));
+    names.try_map(move |name| crate::named(all, &name).ok_or("unknown name"))
 }

@@ -3,16 +3,16 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use annotate_snippets::{AnnotationKind, Renderer, Snippet};
-use anyhow::Context;
-use bytes::Bytes;
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use futures::executor::block_on_stream;
-use futures::stream;
-use jsonheal::{Dialect, Finish, HealExt, Policy, Rejection, Report, Schema};
+use anyhow::{Context, ensure};
 
-use crate::args::Common;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use jsonheal::{Dialect, End, Expect, Finish, Gate, Policy, Rejection, Report, Schema, Status};
+
+use crate::args::{Common, Response};
 
 /// One byte more than the library takes, so that it is the one to refuse.
 const MOST_TEXT: u64 = (64 << 20) + 1;
@@ -29,6 +29,13 @@ pub fn text(args: &Common, finish: Finish) -> anyhow::Result<ExitCode> {
         MOST_TEXT => String::from_utf8_lossy(&bytes).into_owned(),
         _ => crate::decode(&bytes).with_context(|| unreadable(args))?,
     };
+    let is_http = reply
+        .strip_prefix("HTTP/")
+        .is_some_and(|version| version.starts_with(['1', '2', '3']));
+    ensure!(
+        !is_http,
+        "the input starts with HTTP headers, as the output of `curl -i` does; give the reply alone"
+    );
     match policy.heal(&reply, finish) {
         Ok(healed) => {
             let mut out = io::stdout().lock();
@@ -41,36 +48,43 @@ pub fn text(args: &Common, finish: Finish) -> anyhow::Result<ExitCode> {
     }
 }
 
-pub fn response(args: &Common, dialect: Dialect, is_stream: bool) -> anyhow::Result<ExitCode> {
-    let (policy, mut buffer) = (policy(args)?, vec![0; 64 << 10]);
+pub fn response(
+    args: &Common,
+    response: &Response,
+    new_gate: fn(Dialect, &Policy) -> Gate,
+) -> anyhow::Result<ExitCode> {
+    let mut policy = policy(args)?;
+    if let Some(path) = &response.request {
+        let asked = policy.for_request(response.dialect, crate::read_text(path)?.as_bytes());
+        let asked = asked.with_context(|| format!("cannot use {}", path.display()))?;
+        // Nothing in such a request asks for JSON, so only `--schema` can.
+        let expect = if args.schema.is_some() {
+            Expect::Json
+        } else {
+            Expect::Anything
+        };
+        policy = asked.unwrap_or(policy.with_expect(expect));
+    }
     // Some shells save a command's output as UTF-16.
     let mut input = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .build(input(args)?);
-    let chunks = stream::iter(std::iter::from_fn(move || match input.read(&mut buffer) {
-        Ok(0) => None,
-        read => Some(read.map(|length| Bytes::copy_from_slice(&buffer[..length]))),
-    }));
-    let mut pieces = block_on_stream(if is_stream {
-        chunks.heal(dialect, &policy)
-    } else {
-        chunks.heal_body(dialect, &policy)
-    });
+    let (mut gate, mut buffer) = (new_gate(response.dialect, &policy), vec![0; 64 << 10]);
     let mut out = io::stdout().lock();
-    for piece in &mut pieces {
-        match piece {
-            Ok(piece) => out.write_all(&piece)?,
-            Err(failover) if failover.upstream_error().is_none() => {
-                return failed(args, failover.rejection());
-            }
-            Err(failover) => failover
-                .into_upstream_error()
-                .map_or(Ok(()), Err)
-                .with_context(|| unreadable(args))?,
+    while gate.status() == Status::Reading {
+        let _ = match input.read(&mut buffer).with_context(|| unreadable(args))? {
+            0 => gate.end(End::Closed),
+            length => gate.push(&buffer[..length], Instant::now()),
+        };
+        while let Some(piece) = gate.take_output() {
+            out.write_all(&piece)?;
         }
+        out.flush()?;
     }
-    out.flush()?;
-    released(args, pieces.report())
+    match gate.rejection() {
+        Some(rejection) => failed(args, rejection),
+        None => released(args, gate.report()),
+    }
 }
 
 fn policy(args: &Common) -> anyhow::Result<Policy> {
@@ -113,6 +127,9 @@ fn failed(args: &Common, rejection: &Rejection) -> anyhow::Result<ExitCode> {
         let mut report = serde_json::to_value(rejection.report())?;
         report["blame"] = rejection.reason().blame().to_string().into();
         report["offset"] = rejection.offset().into();
+        if let Some(call) = rejection.failed_call() {
+            report["call"] = serde_json::json!({"position": call.position, "tool": call.tool});
+        }
         report["message"] = rejection.to_string().into();
         report.to_string()
     } else {

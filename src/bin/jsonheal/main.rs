@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use args::{Args, Command};
 use clap::{CommandFactory, Parser};
+use jsonheal::Gate;
 
 fn main() -> ExitCode {
     run(Args::parse().command).unwrap_or_else(|error| {
@@ -30,8 +31,8 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Text { common, finish } => judge::text(&common, finish),
-        Command::Stream { common, dialect } => judge::response(&common, dialect.dialect, true),
-        Command::Body { common, dialect } => judge::response(&common, dialect.dialect, false),
+        Command::Stream { common, response } => judge::response(&common, &response, Gate::stream),
+        Command::Body { common, response } => judge::response(&common, &response, Gate::body),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::run(args).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {
@@ -58,4 +59,11 @@ fn read_text(path: &Path) -> anyhow::Result<String> {
         .map_err(Into::into)
         .and_then(|bytes| decode(&bytes))
         .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The one of `all` that has this name, in any letter case.
+fn named<T: Copy + Into<&'static str>>(all: &[T], name: &str) -> Option<T> {
+    all.iter()
+        .copied()
+        .find(|&value| name.eq_ignore_ascii_case(value.into()))
 }

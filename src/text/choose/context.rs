@@ -115,7 +115,7 @@ fn has_only_stand_ins(json: &[u8]) -> bool {
     values.peek().is_some() && values.all(|(contents, _)| is_stand_in(&json[contents]))
 }
 
-fn is_in_request(json: &[u8], request: &[u8]) -> bool {
+pub(crate) fn is_in_request(json: &[u8], request: &[u8]) -> bool {
     if request.is_empty() {
         return false;
     }

@@ -8,6 +8,7 @@ mod refusal;
 mod report;
 mod rivals;
 
+pub(crate) use context::is_in_request;
 use refusal::Refusal;
 
 use super::answer::Answer;

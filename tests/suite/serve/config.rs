@@ -79,7 +79,7 @@ async fn an_upstream_gets_its_model_and_not_what_it_omits() {
     let heard = server.heard();
     assert_eq!(
         heard[0].2,
-        r#"{"a":{"c":{"z":1.0,"y":2}},"model":"own","stream":true}"#
+        r#"{"model":"own","stream":true,"a":{"c":{"z":1.0,"y":2}}}"#
     );
     assert_eq!(
         (&*heard[1].0, &*heard[2].2),

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::str::FromStr;
+
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -10,7 +10,7 @@ use http::{HeaderName, HeaderValue};
 use humantime_serde::Serde;
 use jsonheal::{Deadlines, Dialect, Level};
 use serde::{Deserialize, Deserializer, de};
-use strum::VariantNames;
+
 use url::Url;
 
 use super::Args;
@@ -251,12 +251,25 @@ impl TryFrom<String> for Header {
 #[derive(Clone, Copy)]
 pub struct Named<T>(pub T);
 
-impl<'de, T: FromStr + VariantNames> Deserialize<'de> for Named<T> {
+pub trait Listed: Copy + Into<&'static str> + 'static {
+    const ALL: &'static [Self];
+}
+
+impl Listed for Level {
+    const ALL: &'static [Self] = Level::ALL;
+}
+
+impl Listed for Dialect {
+    const ALL: &'static [Self] = Dialect::ALL;
+}
+
+impl<'de, T: Listed> Deserialize<'de> for Named<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let expected = |_| de::Error::custom(format!("expected one of {}", T::VARIANTS.join(", ")));
-        String::deserialize(deserializer)?
-            .parse()
+        crate::named(T::ALL, &String::deserialize(deserializer)?)
             .map(Self)
-            .map_err(expected)
+            .ok_or_else(|| {
+                let names: Vec<&str> = T::ALL.iter().map(|&value| value.into()).collect();
+                de::Error::custom(format!("expected one of {}", names.join(", ")))
+            })
     }
 }

@@ -1,16 +1,13 @@
 //! A client's request, as one upstream gets it.
 
-use std::collections::BTreeMap;
-
 use bstr::ByteSlice;
 use bytes::Bytes;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
-use jsonheal::Dialect;
+use jsonheal::Request;
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
-use serde_json::value::{RawValue, to_raw_value};
+
 use url::Url;
 
 use super::config::{Secret, Upstream};
@@ -60,42 +57,22 @@ pub struct Incoming {
     pub head: Parts,
     pub route: Route,
     pub body: Bytes,
-}
-
-/// The members of a request that bear on how it is sent.
-#[derive(Default, Deserialize)]
-struct Outline {
-    model: Option<String>,
-    stream: Option<bool>,
+    /// The body as it was read, if the request asks a model for a reply.
+    pub parsed: Option<Request>,
 }
 
 impl Incoming {
     /// The model that the request names, and whether it asks for an event stream.
     pub fn model_and_streaming(&self) -> (String, bool) {
-        if self.route.dialect == Dialect::Gemini {
-            let is_sse = self
-                .head
-                .uri
-                .query()
-                .is_some_and(|query| query.split('&').any(|pair| pair == "alt=sse"));
-            return (
-                self.route
-                    .endpoint
-                    .split(':')
-                    .next()
-                    .unwrap_or_default()
-                    .into(),
-                is_sse,
-            );
-        }
-        let Outline { model, stream } = serde_json::from_slice(self.json()).unwrap_or_default();
-        (model.unwrap_or_default(), stream == Some(true))
-    }
-
-    fn json(&self) -> &[u8] {
-        self.body
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&self.body)
+        let model = self
+            .parsed
+            .as_ref()
+            .and_then(Request::model)
+            .unwrap_or_default();
+        (
+            model.into(),
+            self.parsed.as_ref().is_some_and(Request::is_stream),
+        )
     }
 
     pub fn to(&self, upstream: &Upstream, token: Option<&Secret>) -> reqwest::Request {
@@ -104,11 +81,7 @@ impl Incoming {
         let mut request =
             reqwest::Request::new(self.head.method.clone(), self.url(upstream, holds_token));
         *request.headers_mut() = self.headers(upstream, holds_token);
-        *request.body_mut() = Some(
-            self.edited_body(upstream)
-                .unwrap_or_else(|| self.body.clone())
-                .into(),
-        );
+        *request.body_mut() = Some(self.edited_body(upstream).into());
         request
     }
 
@@ -122,21 +95,13 @@ impl Incoming {
         let base = Some(url.path().trim_end_matches('/'))
             .filter(|base| !base.is_empty())
             .unwrap_or(version);
-        // Gemini names the model in the path: `/models/NAME:generateContent`.
-        let parts = endpoint
-            .rsplit_once(':')
-            .and_then(|(path, verb)| Some((path.rsplit_once('/')?.0, verb)));
-        url.set_path(&match (&upstream.model, parts) {
-            (Some(model), Some((models, verb)))
-                if self.route.generates && self.route.dialect == Dialect::Gemini =>
-            {
-                format!(
-                    "{base}{models}/{}:{verb}",
-                    model.trim_start_matches("models/")
-                )
-            }
-            _ => format!("{base}{endpoint}"),
-        });
+        let mut endpoint = endpoint.clone();
+        if let (Some(model), Some(span)) =
+            (&upstream.model, self.route.dialect.model_in_path(&endpoint))
+        {
+            endpoint.replace_range(span, model.trim_start_matches("models/"));
+        }
+        url.set_path(&format!("{base}{endpoint}"));
 
         let may_go = |pair: &&str| {
             let decoded = percent_decode_str(pair).decode_utf8_lossy();
@@ -175,11 +140,9 @@ impl Incoming {
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
         if let Some(Secret(key)) = &upstream.key {
-            let name = match (&upstream.key_header, self.route.dialect) {
-                (Some(header), _) => header.0.clone(),
-                (None, Dialect::Anthropic) => HeaderName::from_static("x-api-key"),
-                (None, Dialect::Gemini) => HeaderName::from_static("x-goog-api-key"),
-                (None, _) => AUTHORIZATION,
+            let name = match &upstream.key_header {
+                Some(header) => header.0.clone(),
+                None => HeaderName::from_static(self.route.dialect.key_header()),
             };
             let scheme = if name == AUTHORIZATION { "Bearer " } else { "" };
             let mut value = HeaderValue::try_from(format!("{scheme}{key}"))
@@ -190,34 +153,16 @@ impl Incoming {
         headers
     }
 
-    /// The body with the upstream's model and without the members that it omits, if that is another body.
-    fn edited_body(&self, upstream: &Upstream) -> Option<Bytes> {
-        let model = upstream
-            .model
-            .as_ref()
-            .filter(|_| self.route.dialect != Dialect::Gemini);
-        (self.route.generates && (model.is_some() || !upstream.omit.is_empty())).then_some(())?;
-        let mut members: Members = serde_json::from_slice(self.json()).ok()?;
-        if let Some(model) = model {
-            members.insert("model".into(), to_raw_value(model).ok()?);
-        }
-        for path in &upstream.omit {
-            omit(&mut members, path);
-        }
-        serde_json::to_vec(&members).ok().map(Bytes::from)
+    /// The body with the upstream's model and without the members that it omits.
+    fn edited_body(&self, upstream: &Upstream) -> Bytes {
+        let Some(request) = &self.parsed else {
+            return self.body.clone();
+        };
+        let is_in_body = request
+            .dialect()
+            .model_in_path(&self.route.endpoint)
+            .is_none();
+        let omit: Vec<_> = upstream.omit.iter().map(String::as_str).collect();
+        request.edited_body(upstream.model.as_deref().filter(|_| is_in_body), &omit)
     }
-}
-
-/// The values stay as bytes: the order of a schema's properties is the order in which a model writes them.
-type Members = BTreeMap<String, Box<RawValue>>;
-
-fn omit(members: &mut Members, path: &str) -> Option<()> {
-    let Some((key, rest)) = path.split_once('.') else {
-        return members.remove(path).map(drop);
-    };
-    let value = members.get_mut(key)?;
-    let mut inner = serde_json::from_str(value.get()).ok()?;
-    omit(&mut inner, rest)?;
-    *value = to_raw_value(&inner).ok()?;
-    Some(())
 }

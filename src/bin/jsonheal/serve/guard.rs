@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 
 use super::config::Secret;
-use super::respond::Refusal;
+use super::refusal::Refusal;
 
 /// Where the SDKs put a key, and the header for a token that is sent beside a provider's key.
 const KEY_HEADERS: &[&str] = &[

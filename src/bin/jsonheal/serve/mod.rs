@@ -11,6 +11,7 @@ mod guard;
 mod listen;
 mod metrics;
 mod proxy;
+mod refusal;
 mod respond;
 mod route;
 

@@ -15,8 +15,10 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http_body_util::BodyDataStream;
-use jsonheal::{Budget, Candidate, Chain, Dialect, Failover, HealStream, KeepAlive, Policy};
-use strum::VariantArray;
+use jsonheal::{
+    Budget, Candidate, Chain, Dialect, Failover, HealStream, KeepAlive, Policy, RequestError,
+};
+
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
@@ -24,7 +26,8 @@ use super::config::Config;
 use super::forward::Incoming;
 use super::guard;
 use super::metrics::Metrics;
-use super::respond::{self, Head, Refusal};
+use super::refusal::Refusal;
+use super::respond::{self, Head};
 use super::route::Route;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -87,7 +90,7 @@ impl Proxy {
             policy: Policy::default()
                 .with_level(config.level.0)
                 .with_budget(budget),
-            chains: Dialect::VARIANTS.iter().map(chain).collect(),
+            chains: Dialect::ALL.iter().map(chain).collect(),
             request_memory: Semaphore::new(config.max_held_bytes.get().min(Semaphore::MAX_PERMITS)),
             metrics,
             config,
@@ -142,13 +145,26 @@ impl Proxy {
         let body = timeout(UPLOAD_TIME, self.read(body))
             .await
             .map_err(too_slow)??;
-        let policy = if route.generates {
-            self.policy.for_request(route.dialect, &body)
-        } else {
-            Ok(None)
+        let bad_request =
+            |error: RequestError| Refusal::new(StatusCode::BAD_REQUEST, error.to_string());
+        let (mut parsed, mut policy) = (None, None);
+        if route.generates {
+            let target = head
+                .uri
+                .path_and_query()
+                .map_or("", |target| target.as_str());
+            let request = jsonheal::Request::parse(route.dialect, target, body.clone())
+                .map_err(bad_request)?;
+            policy = request.policy(&self.policy).map_err(bad_request)?;
+            parsed = Some(request);
+        }
+        let request = Incoming {
+            head,
+            route,
+            body,
+            parsed,
         };
-        let request = Incoming { head, route, body };
-        match policy.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.to_string()))? {
+        match policy {
             Some(policy) => Ok(self.enforce(request, policy).await),
             None => self.pass_through(&request, first).await,
         }
@@ -227,7 +243,7 @@ impl Proxy {
         let period = self
             .config
             .keep_alive
-            .filter(|_| is_stream && dialect != Dialect::Gemini)
+            .filter(|_| is_stream && dialect.has_keep_alives())
             .map(|period| *period);
         let mut verdict = self
             .first_released(request, policy, model, is_stream)
@@ -237,7 +253,7 @@ impl Proxy {
             let body = KeepAlive::new(dialect, verdict, period.unwrap_or_default())
                 .with_grace(Duration::ZERO);
             let headers = [
-                ("content-type", "text/event-stream"),
+                ("content-type", dialect.stream_content_type()),
                 ("x-jsonheal-verdict", "streaming"),
             ];
             return (headers, Body::from_stream(body)).into_response();

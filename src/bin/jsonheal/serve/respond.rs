@@ -9,26 +9,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use jsonheal::{Attempt, Dialect, Failover, Verdict};
 
 use super::forward::is_end_to_end;
-
-/// An error of the sidecar's own.
-pub struct Refusal {
-    status: StatusCode,
-    message: String,
-}
-
-impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self {
-            status,
-            message: message.into(),
-        }
-    }
-
-    pub fn into_response(self, dialect: Dialect) -> Response {
-        let body = dialect.error_body(self.status.as_u16(), &format!("jsonheal: {}", self.message));
-        (self.status, [(CONTENT_TYPE, "application/json")], body).into_response()
-    }
-}
+use super::refusal::Refusal;
 
 /// What an upstream's response said before its body, less what is not the client's business.
 #[derive(Default)]

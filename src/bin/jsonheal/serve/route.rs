@@ -25,13 +25,8 @@ impl Route {
                 endpoint.split_at(endpoint[1..].find('/').map_or(endpoint.len(), |at| at + 1));
         }
         let generating = Dialect::of_path(endpoint).filter(|_| request.method == Method::POST);
-        let has = |header| request.headers.contains_key(header);
-        let dialect = generating.unwrap_or(match () {
-            () if has("anthropic-version") => Dialect::Anthropic,
-            () if has("x-goog-api-key") || version == "/v1beta" => Dialect::Gemini,
-            () if endpoint.starts_with("/responses") => Dialect::OpenAiResponses,
-            () => Dialect::OpenAiChat,
-        });
+        let has = |header: &str| request.headers.contains_key(header);
+        let dialect = generating.unwrap_or_else(|| Dialect::of_client(request.uri.path(), has));
         Self {
             dialect,
             generates: generating.is_some(),
@@ -41,8 +36,11 @@ impl Route {
     }
 
     pub fn leads_to(&self, upstream: &Upstream) -> bool {
-        // OpenAI's other endpoints belong to both its dialects.
-        let is_shared = !self.generates && self.dialect == Dialect::OpenAiChat;
-        upstream.speaks(self.dialect) || (is_shared && upstream.speaks(Dialect::OpenAiResponses))
+        if self.generates {
+            return upstream.speaks(self.dialect);
+        }
+        Dialect::ALL
+            .iter()
+            .any(|&dialect| dialect.shares_api_with(self.dialect) && upstream.speaks(dialect))
     }
 }

@@ -1,4 +1,4 @@
-//! Tool arguments that are streamed as path and value pairs. They cannot be malformed, but they can break a schema.
+//! Tool arguments that Vertex streams as path and value pairs. They cannot be malformed, but they can break a schema.
 
 use serde_json::{Value, json};
 
@@ -52,7 +52,9 @@ fn follow<'a>(mut value: &'a mut Value, mut path: &str) -> Option<&'a mut Value>
         }
         value = match (value, index) {
             (Value::Array(elements), Some(index)) => {
-                elements.extend((index == elements.len()).then_some(Value::Null));
+                if index == elements.len() {
+                    elements.push(Value::Null);
+                }
                 elements.get_mut(index)?
             }
             (Value::Object(members), None) => members.entry(step).or_insert(Value::Null),

@@ -83,7 +83,9 @@ impl Watch {
     fn announce(&mut self, attempt: &Attempt) {
         self.has_ended = true;
         tracing::debug!(%attempt, elapsed = ?attempt.elapsed, "attempt ended");
-        self.observer.iter().for_each(|observer| observer(attempt));
+        if let Some(observer) = &self.observer {
+            observer(attempt);
+        }
     }
 }
 

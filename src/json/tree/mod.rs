@@ -1,8 +1,12 @@
 //! A parsed document that knows where each value is, so that it can be edited as bytes.
 
+mod outline;
+
 use std::borrow::Cow;
-use std::cell::Cell;
+
 use std::ops::Range;
+
+pub(crate) use outline::Outline;
 
 use super::token::{Unescaper, number_end, skip_space, string_end};
 
@@ -39,7 +43,6 @@ struct Entry {
     next: u32,
     kind: Kind,
     escaped: bool,
-    read: Cell<bool>,
 }
 
 impl Tree {
@@ -53,16 +56,43 @@ impl Tree {
         text: &'a [u8],
         max_memory: usize,
     ) -> Result<Node<'a>, TreeError> {
-        let max_entries = max_memory / size_of::<Entry>();
+        let max_entries = self.reset(text, max_memory)?;
+        let is_whole = self.fill(text, max_entries).is_some();
+        self.outcome(text, is_whole, max_entries)
+    }
+
+    /// Makes ready for `text`, and returns how many entries it may have.
+    fn reset(&mut self, text: &[u8], max_memory: usize) -> Result<usize, TreeError> {
         if u32::try_from(text.len()).is_err() {
             return Err(TreeError::TooLarge);
         }
         self.entries.clear();
         self.entries.reserve(64);
-        match self.fill(text, max_entries) {
-            Some(()) => Ok(self.root(text)),
-            None if self.entries.len() > max_entries => Err(TreeError::TooLarge),
-            None => Err(TreeError::Invalid),
+        self.push(Kind::Missing, 0..0, false);
+        Ok(max_memory / size_of::<Entry>())
+    }
+
+    fn outcome<'a>(
+        &'a self,
+        text: &'a [u8],
+        is_whole: bool,
+        max_entries: usize,
+    ) -> Result<Node<'a>, TreeError> {
+        if is_whole {
+            Ok(self.root(text))
+        } else if self.entries.len() > max_entries {
+            Err(TreeError::TooLarge)
+        } else {
+            Err(TreeError::Invalid)
+        }
+    }
+
+    /// Whether both texts are JSON, and [one value](Node::same_value).
+    pub fn are_same_value(a: &[u8], b: &[u8]) -> bool {
+        let (mut first, mut second) = (Self::default(), Self::default());
+        match (first.parse(a, usize::MAX), second.parse(b, usize::MAX)) {
+            (Ok(a), Ok(b)) => a.same_value(b),
+            _ => false,
         }
     }
 
@@ -88,7 +118,6 @@ impl Tree {
             next,
             kind,
             escaped,
-            read: Cell::new(false),
         });
         span.end
     }
@@ -109,13 +138,16 @@ impl Tree {
             text.get(*at).copied()
         }
 
-        self.push(Kind::Missing, 0..0, false);
         let (mut at, mut parent, mut in_object) = (0, 0, false);
         while self.entries.len() <= max_entries {
             if in_object {
-                (peek(text, &mut at)? == b'"').then_some(())?;
+                if peek(text, &mut at)? != b'"' {
+                    return None;
+                }
                 at = self.push_string(text, at)?;
-                (peek(text, &mut at)? == b':').then_some(())?;
+                if peek(text, &mut at)? != b':' {
+                    return None;
+                }
                 at += 1;
             }
             at = match peek(text, &mut at)? {
@@ -150,7 +182,9 @@ impl Tree {
                 if byte == b',' {
                     break;
                 }
-                (byte == if in_object { b'}' } else { b']' }).then_some(())?;
+                if byte != if in_object { b'}' } else { b']' } {
+                    return None;
+                }
                 let next = self.entries.len() as u32;
                 let closed = &mut self.entries[parent];
                 closed.end = at as u32;
@@ -162,8 +196,7 @@ impl Tree {
     }
 }
 
-/// One value of a [`Tree`]. It remembers whether anyone has read its contents: bytes that no one has read cannot have
-/// changed what an event was taken to mean.
+/// One value of a [`Tree`].
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     text: &'a [u8],
@@ -172,39 +205,46 @@ pub(crate) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    #[inline(always)]
+    #[inline]
     fn entry(self) -> &'a Entry {
         &self.entries[self.index]
     }
 
-    #[inline(always)]
-    fn to(self, index: usize) -> Self {
+    /// Its position among all the values and keys of the document.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.index
+    }
+
+    /// The value with that [`index`](Self::index) in the same document.
+    #[inline]
+    pub fn at(self, index: usize) -> Self {
         Self { index, ..self }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn kind(self) -> Kind {
         self.entry().kind
     }
 
     /// Whether it is there and not null.
-    #[inline(always)]
+    #[inline]
     pub fn exists(self) -> bool {
         !matches!(self.kind(), Kind::Missing | Kind::Null)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_string(self) -> bool {
         self.kind() == Kind::String
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn span(self) -> Range<usize> {
         self.entry().start as usize..self.entry().end as usize
     }
 
     /// The span without a string's quotes.
-    #[inline(always)]
+    #[inline]
     pub fn contents(self) -> Range<usize> {
         let quotes = usize::from(self.is_string());
         self.span().start + quotes..self.span().end - quotes
@@ -215,20 +255,14 @@ impl<'a> Node<'a> {
         self.text
     }
 
-    pub fn was_read(self) -> bool {
-        self.entry().read.get()
-    }
-
-    #[inline(always)]
+    #[inline]
     pub fn raw(self) -> &'a [u8] {
-        self.entry().read.set(true);
         &self.text[self.span()]
     }
 
     /// The text of a string; empty for anything else.
     #[inline(always)]
     pub fn text(self) -> Cow<'a, [u8]> {
-        self.entry().read.set(true);
         match self.entry() {
             Entry {
                 kind: Kind::String,
@@ -249,12 +283,16 @@ impl<'a> Node<'a> {
         text
     }
 
-    /// Whether it is a string with something in it. Only emptiness counts as read, so an empty string is.
-    #[inline(always)]
+    /// Whether it is a string with something in it.
+    #[inline]
     pub fn has_text(self) -> bool {
-        let has_text = self.is_string() && self.span().len() > 2;
-        self.entry().read.set(self.was_read() | !has_text);
-        has_text
+        self.is_string() && self.span().len() > 2
+    }
+
+    /// Whether it is a string with exactly this text.
+    #[inline]
+    pub fn is(self, text: &str) -> bool {
+        *self.text() == *text.as_bytes()
     }
 
     #[inline]
@@ -264,24 +302,27 @@ impl<'a> Node<'a> {
                 .checked_mul(10)?
                 .checked_add(char::from(byte).to_digit(10)?.into())
         };
-        (self.kind() == Kind::Number).then(|| self.raw().iter().try_fold(0, digit))?
+        if self.kind() != Kind::Number {
+            return None;
+        }
+        self.raw().iter().try_fold(0, digit)
     }
 
     /// The elements of an array; none for anything else.
-    #[inline(always)]
+    #[inline]
     pub fn elements(self) -> impl Iterator<Item = Node<'a>> {
         self.children(Kind::Array, 0)
-            .map(move |index| self.to(index))
+            .map(move |index| self.at(index))
     }
 
     /// The keys and values of an object; none for anything else.
-    #[inline(always)]
+    #[inline]
     pub fn members(self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
         self.children(Kind::Object, 1)
-            .map(move |index| (self.to(index), self.to(index + 1)))
+            .map(move |index| (self.at(index), self.at(index + 1)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn children(self, kind: Kind, keys: usize) -> impl Iterator<Item = usize> {
         let end = if self.kind() == kind {
             self.entry().next as usize
@@ -291,7 +332,10 @@ impl<'a> Node<'a> {
         let mut next = self.index + 1;
         std::iter::from_fn(move || {
             let index = next;
-            next = (index < end).then(|| self.entries[index + keys].next as usize)?;
+            if index >= end {
+                return None;
+            }
+            next = self.entries[index + keys].next as usize;
             Some(index)
         })
     }
@@ -308,10 +352,10 @@ impl<'a> Node<'a> {
                 }
             }
         }
-        found.map(|index| self.to(index))
+        found.map(|index| self.at(index))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(self, key: &str) -> Node<'a> {
         self.pick([key])[0]
     }
@@ -321,7 +365,7 @@ impl<'a> Node<'a> {
         let is_key =
             move |node: &Node| self.text.get(skip_space(self.text, node.span().end)) == Some(&b':');
         (self.index..self.entry().next as usize)
-            .map(move |index| self.to(index))
+            .map(move |index| self.at(index))
             .filter(move |node| matches!(node.kind(), Kind::String | Kind::Number) && !is_key(node))
     }
 

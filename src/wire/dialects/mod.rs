@@ -1,0 +1,159 @@
+//! The list of dialects. Each is one file that implements [`Format`].
+
+mod anthropic;
+mod gemini;
+mod gemini_pairs;
+mod openai_chat;
+mod openai_responses;
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use bytes::Bytes;
+
+use super::format::{Format, Shape};
+use crate::json::Node;
+
+/// A provider's wire format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// OpenAI Chat Completions, and the many servers that look like it.
+    OpenAiChat,
+    /// OpenAI Responses.
+    OpenAiResponses,
+    /// Anthropic Messages.
+    Anthropic,
+    /// Gemini `generateContent`, also on Vertex.
+    Gemini,
+}
+
+impl Dialect {
+    /// Every dialect.
+    pub const ALL: &'static [Self] = &[
+        Self::OpenAiChat,
+        Self::OpenAiResponses,
+        Self::Anthropic,
+        Self::Gemini,
+    ];
+
+    pub(crate) fn format(self) -> &'static dyn Format {
+        match self {
+            Self::OpenAiChat => &openai_chat::OpenAiChat,
+            Self::OpenAiResponses => &openai_responses::OpenAiResponses,
+            Self::Anthropic => &anthropic::Anthropic,
+            Self::Gemini => &gemini::Gemini,
+        }
+    }
+
+    fn find(test: impl Fn(&dyn Format) -> bool) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|dialect| test(dialect.format()))
+    }
+
+    pub(crate) fn of_document(root: Node<'_>) -> Option<Self> {
+        Self::find(|format| format.recognises(root))
+    }
+
+    /// Its name on the command line and in settings, such as `openai-chat`.
+    pub fn name(self) -> &'static str {
+        self.format().name()
+    }
+
+    /// The dialect whose generating endpoint a URL path names.
+    ///
+    /// ```
+    /// # use jsonheal::Dialect;
+    /// assert_eq!(Dialect::of_path("/v1/chat/completions"), Some(Dialect::OpenAiChat));
+    /// assert_eq!(Dialect::of_path("/v1/models"), None);
+    /// ```
+    pub fn of_path(path: &str) -> Option<Self> {
+        Self::find(|format| format.generates_at(path.trim_end_matches('/')))
+    }
+
+    /// The dialect of the client that seems to have sent a request to any other endpoint.
+    pub fn of_client(path: &str, has_header: impl Fn(&str) -> bool) -> Self {
+        Self::find(|format| format.claims(path, &has_header)).unwrap_or(Self::OpenAiChat)
+    }
+
+    /// Whether both are parts of one API, whose other endpoints they share.
+    pub fn shares_api_with(self, other: Self) -> bool {
+        self.format().api() == other.format().api()
+    }
+
+    /// The header in which its providers take a key. In `authorization`, the key follows `Bearer`.
+    pub fn key_header(self) -> &'static str {
+        self.format().key_header()
+    }
+
+    /// Where the model's name is in the path of a generating endpoint, if it is there and not in the body.
+    pub fn model_in_path(self, path: &str) -> Option<Range<usize>> {
+        self.format().model_in_path(path)
+    }
+
+    /// The `Content-Type` of its streams.
+    pub fn stream_content_type(self) -> &'static str {
+        self.format().framing().content_type()
+    }
+
+    /// Whether its clients can pass over keep-alives.
+    pub fn has_keep_alives(self) -> bool {
+        self.format().framing().keep_alive(false).is_some()
+    }
+
+    /// An error body in this dialect's shape, which its SDKs turn into their own exceptions.
+    pub fn error_body(self, status: u16, message: &str) -> Bytes {
+        self.format()
+            .error(status, "jsonheal", message, Shape::Body)
+            .to_string()
+            .into()
+    }
+
+    /// An error event, for a stream whose headers have already gone out.
+    pub fn error_event(self, message: &str) -> Bytes {
+        let (format, mut event) = (self.format(), Vec::new());
+        format.framing().wrap(
+            &format.error(502, "jsonheal", message, Shape::Stream),
+            &mut event,
+        );
+        event.into()
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl From<Dialect> for &'static str {
+    fn from(dialect: Dialect) -> Self {
+        dialect.name()
+    }
+}
+
+/// A name that is none of [`Dialect::ALL`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no dialect of that name")]
+#[non_exhaustive]
+pub struct UnknownDialect;
+
+impl FromStr for Dialect {
+    type Err = UnknownDialect;
+
+    fn from_str(name: &str) -> Result<Self, UnknownDialect> {
+        Self::find(|format| format.name().eq_ignore_ascii_case(name)).ok_or(UnknownDialect)
+    }
+}
+
+/// A count that may be left out.
+fn count(node: Node<'_>) -> u64 {
+    node.as_u64().unwrap_or(0)
+}
+
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
