@@ -26,9 +26,9 @@ pub(super) const LONGEST_COMMAND: usize = 20;
 /// The command that `text`, which follows a backslash, starts with.
 #[inline]
 pub(crate) fn command_at(text: &[u8]) -> Option<Command> {
-    let &[first, second, third] = text.first_chunk().unwrap_or(&[0; 3]);
-    let is_unlisted = STARTS[letter(first)][letter(second)] >> letter(third) & 1 == 0;
-    if is_unlisted && text.len() >= 3 {
+    if let Some(&[first, second, third]) = text.first_chunk()
+        && STARTS[letter(first)][letter(second)] >> third_letter(third) & 1 == 0
+    {
         return None;
     }
     look_up(text)
@@ -47,7 +47,7 @@ fn look_up(text: &[u8]) -> Option<Command> {
                 && list.get(at + word.len()).is_none_or(|&next| next == b' ')
         })
     };
-    if word.len() < 2 {
+    if word.len() < 2 || !word[1].is_ascii_lowercase() {
         None
     } else if lists(CERTAIN) {
         Some(Command::Certain)
@@ -56,15 +56,23 @@ fn look_up(text: &[u8]) -> Option<Command> {
     }
 }
 
-/// A lower-case letter's place in the alphabet, or 26 for any other byte.
+/// A letter's place in the alphabet, from 1. Other bytes share these places, which only costs a look-up.
 const fn letter(byte: u8) -> usize {
-    let place = byte.wrapping_sub(b'a') as usize;
-    if place < 26 { place } else { 26 }
+    byte as usize % 32
+}
+
+/// The same, with 0 for the space, digit or punctuation after a command of two letters.
+const fn third_letter(byte: u8) -> usize {
+    if byte.is_ascii_lowercase() {
+        letter(byte)
+    } else {
+        0
+    }
 }
 
 /// For the first two letters of each command, a bit for its third. This rules out most words at once.
-static STARTS: [[u32; 27]; 27] = {
-    let mut table = [[0; 27]; 27];
+static STARTS: [[u32; 32]; 32] = {
+    let mut table = [[0; 32]; 32];
     let lists = [CERTAIN.as_bytes(), POSSIBLE.as_bytes()];
     let mut nth = 0;
     while nth < lists.len() {
@@ -76,7 +84,7 @@ static STARTS: [[u32; 27]; 27] = {
                 } else {
                     b' '
                 };
-                table[letter(list[at])][letter(list[at + 1])] |= 1 << letter(third);
+                table[letter(list[at])][letter(list[at + 1])] |= 1 << third_letter(third);
             }
             at += 1;
         }

@@ -9,7 +9,7 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::latex::{LONGEST_COMMAND, command_at};
 use super::simd::{Bits, Classes, Marks, STRIPE, Stripe};
-use super::token::{escape_end, is_space, unicode_escape_end};
+use super::token::{is_space, unicode_escape_end};
 
 /// Room after a stripe for the longest token that is visited: a LaTeX command.
 const LOOK_AHEAD: usize = LONGEST_COMMAND;
@@ -39,7 +39,7 @@ pub(crate) struct Scanner {
     kinds: u64,
     /// The kinds that no longer fit there, outermost first.
     outer_kinds: Vec<bool>,
-    /// Where the last escape that was visited ends.
+    /// Where the last `\u` escape ends.
     escape_end: usize,
 }
 
@@ -134,16 +134,10 @@ impl Scanner {
         let scalar_start = scalar & !scalar.next_byte(&mut carry.scalar);
         let mut errors = raw_controls | carry.numbers(simd, &stripe, &class, scalar, scalar_start);
         let (kind_changes, stop) = self.brackets(text, (open | close).positions(), max_depth);
-        let rare_escapes = escaped & !(class.quote | class.backslash | class.letter_n);
-        // `\n` is too common to visit each, so those before a space or another escape are left out.
-        let line_breaks = escaped & class.letter_n;
-        if !line_breaks.is_empty() {
-            let no_letter =
-                !class.solid | class.backslash | class.quote | class.minus | class.digit;
-            for at in (line_breaks & !no_letter.previous_byte()).positions() {
-                self.may_have_latex |= starts_command(text, at);
-            }
-        }
+        // `\n` is too common to visit each, so those that cannot start a LaTeX command are left out.
+        let no_letter = !class.solid | class.backslash | class.quote | class.minus | class.digit;
+        let line_break = class.letter_n & no_letter.previous_byte();
+        let rare_escapes = escaped & !(class.quote | class.backslash | line_break);
         let words = scalar_start & !(class.digit | class.minus);
         let bad_tokens = [
             self.bad_escape(whole_text, rare_escapes.positions()),
@@ -227,16 +221,17 @@ impl Scanner {
     fn bad_escape(&mut self, text: &[u8], letters: impl Iterator<Item = usize>) -> Option<usize> {
         for letter in letters {
             let at = self.at + letter - 1;
-            // The second of a pair of surrogates was checked with the first.
-            if at >= self.escape_end {
-                let end = if text.get(at + 1) == Some(&b'u') {
-                    unicode_escape_end(text, at)
-                } else {
-                    escape_end(text, at)
-                };
-                let Some(end) = end else { return Some(letter) };
-                self.escape_end = end;
-                self.may_have_latex |= starts_command(text, at + 1);
+            match text.get(at + 1) {
+                Some(b'b' | b'f' | b'n' | b'r' | b't') => {
+                    self.may_have_latex |= starts_command(text, at + 1)
+                }
+                Some(b'/') => {}
+                // The second of a pair of surrogates was checked with the first.
+                Some(b'u') if at < self.escape_end => {}
+                _ => match unicode_escape_end(text, at) {
+                    Some(end) => self.escape_end = end,
+                    None => return Some(letter),
+                },
             }
         }
         None

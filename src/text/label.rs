@@ -15,7 +15,7 @@ const NAME_BYTES: usize = 30;
 
 /// `text` without white space and Markdown's emphasis at its ends.
 pub(super) fn plain(text: &[u8]) -> &[u8] {
-    text.trim_with(|character| is_blank(character) || "*_`".contains(character))
+    text.trim_with(|character| matches!(character, '*' | '_' | '`') || is_blank(character))
 }
 
 /// What stands before the colon that ends `text`.
@@ -41,10 +41,8 @@ pub(super) fn last_sentence(text: &[u8]) -> &[u8] {
 }
 
 pub(super) fn has_comma(text: &[u8]) -> bool {
-    text.find_byteset(b",;").is_some()
-        || ["，", "、", "،"]
-            .iter()
-            .any(|comma| text.contains_str(comma))
+    text.chars()
+        .any(|character| matches!(character, ',' | ';' | '，' | '、' | '،'))
 }
 
 /// Whether a label is short enough to be the name of a field.
@@ -66,9 +64,7 @@ pub(super) struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn of(line: &'a [u8]) -> Option<Self> {
-        let (name, value) = line
-            .split_once_str(":")
-            .or_else(|| line.split_once_str("："))?;
+        let (name, value) = split_at_colon(line)?;
         let (name, is_address) = (plain(name), value.starts_with(b"//"));
         (is_name(name) && !is_address).then(|| Self {
             name,
@@ -77,10 +73,17 @@ impl<'a> Field<'a> {
     }
 }
 
+/// A name is short, so only the start of the line is searched.
+fn split_at_colon(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut start = line.char_indices().take(2 * NAME_BYTES);
+    let (colon, end, _) = start.find(|(_, _, character)| matches!(character, ':' | '：'))?;
+    Some((&line[..colon], &line[end..]))
+}
+
 /// The word that a clause is about: its last, or the one before a closing "is".
 pub(super) fn subject(clause: &[u8]) -> &[u8] {
     let word = last_word(clause);
-    if is_one_of(word, LINKS) {
+    if is_one_of(word, LINKS) || word == b"was" {
         last_word(clause[..clause.len() - word.len()].trim_ascii_end())
     } else {
         word

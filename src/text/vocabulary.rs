@@ -12,7 +12,21 @@ pub(super) const FINAL_ANSWERS: &[&str] = &["answer", "output", "result"];
 pub(super) const LINKS: &[&str] = &["is", "are", "be"];
 /// A label that ends with one of these introduces something other than the answer.
 pub(super) const NON_ANSWERS: &[&str] = &[
-    "before", "example", "format", "given", "input", "like", "template",
+    "before",
+    "draft",
+    "error",
+    "example",
+    "format",
+    "given",
+    "human",
+    "input",
+    "lambda",
+    "like",
+    "observation",
+    "schema",
+    "template",
+    "thought",
+    "user",
 ];
 /// These make such a word no subject, as in "in the requested format".
 pub(super) const PREPOSITIONS: &[&str] = &[
@@ -44,8 +58,20 @@ pub(super) const CITATIONS: &[&str] = &[
 pub(super) const ATTRIBUTIONS: &[&str] = &["according", "based", "by", "from", "in", "on", "since"];
 /// A clause with one of these does not assert its value.
 pub(super) const HEDGES: &[&str] = &[
-    "could", "e.g", "example", "i'd", "if", "instance", "maybe", "might", "perhaps", "such as",
-    "suppose", "template", "would",
+    "could",
+    "e.g",
+    "example",
+    "i'd",
+    "if",
+    "instance",
+    "like this",
+    "maybe",
+    "might",
+    "perhaps",
+    "such as",
+    "suppose",
+    "template",
+    "would",
 ];
 pub(super) const NEGATIONS: &[&str] = &["not", "never", "isn't", "don't", "won't"];
 pub(super) const APOLOGIES: &[&str] = &[
@@ -61,9 +87,13 @@ pub(super) const APOLOGIES: &[&str] = &[
 ];
 /// Words after which a value is a part of a program.
 pub(super) const KEYWORDS: &[&str] = &["echo", "in", "print", "return", "yield"];
-/// A sentence that starts with one of these takes back what came before.
+/// Words with which a program goes on after a value.
+pub(super) const OPERATORS: &[&str] = &["else", "for", "if", "or"];
+/// A sentence that starts with one of these takes back what came before, or says that it is not all.
 pub(super) const RETRACTIONS: &[&str] = &[
     "actually",
+    "and so on",
+    "etc",
     "but wait",
     "continued",
     "correction",

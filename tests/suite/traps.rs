@@ -61,6 +61,11 @@ fn an_input_or_example_is_not_the_answer() {
         I can't do that. You could send:⏎```json⏎{"name": "Max"}⏎```
         Use this:⏎```json⏎{"name": "<name>", "tags": ["..."]}⏎```
         The API returned {"error": "rate limit"}. Try again later.
+        Eingabe:⏎```json⏎{"a": 1}⏎```⏎Das Ergebnis ist 5.
+        ```json⏎{"a": 1}⏎```⏎So the result is 5.
+        Your input was {"a": 1}.
+        An empty result looks like this: {"items": []}
+        Error: {"code": 429}⏎Please retry.
         I was given {"a": 1} but need more.
         "#,
     );
@@ -86,6 +91,10 @@ fn a_part_of_something_else_is_not_the_answer() {
         <plan>⏎{"a": 1}
         ["a"] + ["a"]
         ["a"]*3
+        ["a"] if x else None
+        {"a": 1}, etc.
+        ["a", "b"] (und 48 weitere)
+        ```json⏎["a", "b"]⏎```⏎...
         {"a": 1}.items()
         x = [⏎  f(1),⏎  {"a": 1}⏎]
         f(⏎  x,⏎  {"a": 1},⏎  y⏎)
@@ -158,6 +167,7 @@ fn one_plain_answer_heals() {
         Here are your items: [1, 2, 3] => [1, 2, 3]
         Voici les nombres premiers : [2, 3, 5] => [2, 3, 5]
         Sure! Here are the numbers:⏎[1, 2]⏎Enjoy! => [1, 2]
+        Sure, here you go - {"a": 1} => {"a": 1}
         Sure: {"a": 1} Enjoy! => {"a": 1}
         Based on the input, the result is {"a": 1}. => {"a": 1}
         Hier ist das Ergebnis: {"a": 1}. Viel Erfolg! => {"a": 1}

@@ -6,13 +6,15 @@ use crate::fix::FixKind;
 use crate::json::{Unescaper, find_any, scalar_end, skip_space};
 use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::text::chars::{skip_blank, squeeze, starts_with_fence};
+use crate::text::chars::{skip_blank, squeeze, starts_with_ellipsis, starts_with_fence};
+use crate::text::fence::fence_at;
 use crate::text::found::{Label, Markup, Role, Value};
-use crate::text::label::{Field, before_colon, plain};
+use crate::text::label::{Field, before_colon, plain, subject};
 use crate::text::literal;
+use crate::text::mend::names_omission;
 use crate::text::rules::Rules;
 use crate::text::vocabulary::{
-    CITATIONS, FINAL_ANSWERS, REMARKS, RETRACTIONS, STAND_INS, is_one_of, last_word,
+    CITATIONS, FINAL_ANSWERS, LINKS, REMARKS, RETRACTIONS, STAND_INS, is_one_of, last_word,
     starts_with_phrase,
 };
 
@@ -71,8 +73,11 @@ fn check_prose(
     if let Some(at) = retraction(text, end) {
         return Err(Reason::Ambiguous.at(at, "the reply takes its value back"));
     }
+    if let Some(at) = omission(text, end, json) {
+        return Err(Reason::Placeholder.at(at, "what follows the value stands for more data"));
+    }
     if let Some(at) = later_answer(text, end, value) {
-        return Err(Reason::Ambiguous.at(at, "what follows under this label may be the answer"));
+        return Err(Reason::Ambiguous.at(at, "what follows the value may be the answer"));
     }
     if before_colon(
         plain(&text[end..])
@@ -140,9 +145,40 @@ fn retraction(text: &[u8], mut at: usize) -> Option<usize> {
     None
 }
 
-/// The first `label: text` after `end` that may be the real answer, of which the chosen value is then only the input.
+/// An ellipsis after the value's fence, or a count such as `(and 48 more)` after a list.
+fn omission(text: &[u8], end: usize, json: &[u8]) -> Option<usize> {
+    let mut at = skip_blank(text, end);
+    if let Some(fence) = fence_at(text, at) {
+        at = skip_blank(text, fence.end);
+    }
+    let line = text[at..].lines().next()?;
+    let is_count = json[0] == b'['
+        && line.starts_with(b"(")
+        && (line.iter().any(u8::is_ascii_digit) || names_omission(line));
+    (is_count || starts_with_ellipsis(line)).then_some(at)
+}
+
+/// The scalar that ends a sentence such as "The result is 5.", if the sentence may give the answer.
+fn stated_scalar(line: &[u8], label: Label) -> Option<&[u8]> {
+    let line = plain(line);
+    let (clause, word) = plain(line.strip_suffix(b".").unwrap_or(line)).rsplit_once_str(" ")?;
+    let word = plain(word);
+    let is_announced =
+        || is_one_of(last_word(clause), LINKS) && is_one_of(subject(clause), FINAL_ANSWERS);
+    (is_scalar(word) && (label == Label::Unknown || is_announced())).then_some(word)
+}
+
+fn is_scalar(text: &[u8]) -> bool {
+    scalar_end(text, 0) == Some(text.len()) || literal::respell(text).is_some()
+}
+
+/// The first line after `end` that may be the real answer, of which the chosen value is then only the input.
 fn later_answer(text: &[u8], end: usize, value: &Value) -> Option<usize> {
     let mut known = None;
+    let mut is_new = |answer: &[u8]| {
+        let known = known.get_or_insert_with(|| members(value.answer.json(text)));
+        known.binary_search(&squeeze(answer)).is_err()
+    };
     let mut at = end;
     for line in text[end..].lines_with_terminator() {
         let start = at;
@@ -152,6 +188,9 @@ fn later_answer(text: &[u8], end: usize, value: &Value) -> Option<usize> {
             value: mut rest,
         }) = Field::of(line)
         else {
+            if stated_scalar(line, value.label).is_some_and(&mut is_new) {
+                return Some(start);
+            }
             continue;
         };
         let word = last_word(name);
@@ -166,15 +205,9 @@ fn later_answer(text: &[u8], end: usize, value: &Value) -> Option<usize> {
             rest = plain_line_at(text, skip_blank(text, at));
         }
         let rest = rest.strip_suffix(b".").unwrap_or(rest);
-        let is_scalar = scalar_end(rest, 0) == Some(rest.len()) || literal::respell(rest).is_some();
-        if value.label == Label::Unknown {
+        let may_answer = is_scalar(rest) || is_one_of(word, FINAL_ANSWERS);
+        if value.label == Label::Unknown || (may_answer && is_new(rest)) {
             return Some(start);
-        }
-        if is_scalar || is_one_of(word, FINAL_ANSWERS) {
-            let known = known.get_or_insert_with(|| members(value.answer.json(text)));
-            if known.binary_search(&squeeze(rest)).is_err() {
-                return Some(start);
-            }
         }
     }
     None

@@ -261,7 +261,7 @@ fn closes_quotation(text: &[u8], quoted: Range<usize>, after: usize, string_star
 /// Whether what seems to be quoted may instead stand between two strings, as in `"id="&id&"&x"` or `"男"或"女"`.
 fn joins_two_strings(quoted: &[u8], follows_unspaced: bool) -> bool {
     let is_concatenation =
-        matches!(quoted, [first, _, .., last] if first == last && b"&.+|,~".contains(first));
+        matches!(quoted, [first, _, .., last] if first == last && b"&.+|,~%".contains(first));
     // With no spaces to go by, it takes a word to show a quotation.
     let is_no_word = quoted
         .chars()

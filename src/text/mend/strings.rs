@@ -8,7 +8,7 @@ use super::backslashes::{Evidence, Form, Reading};
 use super::quotes::{Pairing, Quote, follows_curly_end, is_apostrophe};
 use super::{Mender, Next, cut_off, latex};
 use crate::fix::FixKind;
-use crate::json::{escape_into, find_in_string, skip_space, unicode_escape_end};
+use crate::json::{escape_into, find_any, find_in_string, skip_space, unicode_escape_end};
 use crate::reason::Reason;
 use crate::rejection::Fault;
 use crate::text::chars::window;
@@ -22,6 +22,8 @@ pub(super) struct OpenString {
     pub pairing: Pairing,
     form: Form,
     has_backslash: bool,
+    /// Whether one of them is anything but a `\n` that starts no word and follows no drive letter.
+    has_unusual_backslash: bool,
 }
 
 impl Mender {
@@ -131,7 +133,11 @@ impl Mender {
             in_single_quotes: string.quote.is_single(),
             ..string.form
         };
-        let reading = if !string.has_backslash {
+        // Most strings that come here have only `\n`, which leaves nothing to decide or to change.
+        let needs_no_change = !string.has_unusual_backslash
+            && !form.has_raw_control
+            && find_any(&text[..contents.end], from, *b"\"'") == contents.end;
+        let reading = if !string.has_backslash || needs_no_change {
             Ok(Reading::Escaped)
         } else if matches!(closer, Ok(Some(_))) && from == string.start {
             self.cursor.backslashes.read(text, contents.clone(), form)
@@ -140,11 +146,13 @@ impl Mender {
             let guess = Evidence::default().read(text, contents.clone(), form);
             Ok(guess.unwrap_or(Reading::AS_IT_LOOKS))
         };
-        self.write_contents(
-            text,
-            contents.clone(),
-            reading.unwrap_or(Reading::AS_IT_LOOKS),
-        );
+        if !needs_no_change {
+            self.write_contents(
+                text,
+                contents.clone(),
+                reading.unwrap_or(Reading::AS_IT_LOOKS),
+            );
+        }
         let Some(width) = closer? else {
             return Ok(false);
         };
@@ -174,7 +182,11 @@ impl Mender {
                 Some(_) if at >= until => return Ok(None),
                 Some(b'\\') => {
                     self.cursor.at = past_backslash(text, at).ok_or_else(|| cut_off(at))?;
+                    let is_line_break = text[at + 1] == b'n'
+                        && !text.get(at + 2).is_some_and(u8::is_ascii_lowercase)
+                        && text[at - 1] != b':';
                     self.cursor.string.has_backslash = true;
+                    self.cursor.string.has_unusual_backslash |= !is_line_break;
                 }
                 Some(0..0x20) if is_key => {
                     return Err(Reason::Malformed.at(at, "a key is not closed on its line"));

@@ -11,8 +11,8 @@ use crate::text::label::{
     last_sentence, subject,
 };
 use crate::text::vocabulary::{
-    APOLOGIES, ATTRIBUTIONS, CITATIONS, HEDGES, KEYWORDS, LINKS, NEGATIONS, is_one_of, last_word,
-    mentions,
+    APOLOGIES, ATTRIBUTIONS, CITATIONS, HEDGES, KEYWORDS, LINKS, NEGATIONS, OPERATORS, is_one_of,
+    last_word, mentions, starts_with_phrase,
 };
 
 type Rule = fn(&Surroundings<'_>) -> bool;
@@ -41,7 +41,8 @@ pub(super) fn role(value: &Surroundings<'_>) -> Role {
 
 /// In a tool call, or after the end of the model's turn.
 fn is_outside_the_reply(value: &Surroundings<'_>) -> bool {
-    value.setting.is_outside_reply || value.lead.contains_str("to=functions.")
+    let names_tool = |at| value.lead[at..].starts_with(b"=functions.");
+    value.setting.is_outside_reply || memchr::memchr_iter(b'=', value.lead).any(names_tool)
 }
 
 /// `Input:`, `Format:`, or an example that follows an apology.
@@ -201,6 +202,8 @@ fn is_asserted_in_a_sentence(value: &Surroundings<'_>) -> bool {
         || mentions(value.after, APOLOGIES)
         || mentions(clause, HEDGES)
         || introduces_non_answer(clause)
+        || (value.before.is_empty()
+            && starts_with_phrase(value.after.trim_ascii_start(), OPERATORS))
         || (value.label.is_none()
             && (is_one_of(last_word(clause), KEYWORDS) || mentions(clause, NEGATIONS)));
     !is_withheld && is_introduced(value) && words_follow(value.after)
@@ -208,7 +211,15 @@ fn is_asserted_in_a_sentence(value: &Surroundings<'_>) -> bool {
 
 fn is_introduced(value: &Surroundings<'_>) -> bool {
     let clause = value.clause();
-    if value.label.is_some() || clause.is_empty() || is_one_of(last_word(clause), LINKS) {
+    let points_at_it = [" -", "—", "->", "→"]
+        .iter()
+        .any(|mark| clause.ends_with_str(mark))
+        && announces_answer(clause);
+    if value.label.is_some()
+        || points_at_it
+        || clause.is_empty()
+        || is_one_of(last_word(clause), LINKS)
+    {
         return true;
     }
     // With nothing but unknown words to go by, the reply must be one plain clause.
