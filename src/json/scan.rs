@@ -223,7 +223,9 @@ impl Scanner {
             let at = self.at + letter - 1;
             match text.get(at + 1) {
                 Some(b'b' | b'f' | b'n' | b'r' | b't') => {
-                    self.may_have_latex |= starts_command(text, at + 1)
+                    if starts_command(text, at + 1) {
+                        self.may_have_latex = true;
+                    }
                 }
                 Some(b'/') => {}
                 // The second of a pair of surrogates was checked with the first.

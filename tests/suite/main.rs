@@ -5,6 +5,7 @@ mod chain;
 mod cli;
 mod deadlines;
 mod dialects;
+mod healer;
 mod hook;
 #[cfg(feature = "http")]
 mod http;
