@@ -219,8 +219,16 @@ impl Scanner {
     /// The first of `letters`, which each follow a backslash, that starts no valid escape.
     #[inline(always)]
     fn bad_escape(&mut self, text: &[u8], letters: impl Iterator<Item = usize>) -> Option<usize> {
+        let stripe_start = self.at;
         for letter in letters {
-            let at = self.at + letter - 1;
+            let at = stripe_start + letter - 1;
+            // Tabs and line breaks can be as dense as code's lines, so they get the shortest path.
+            if let Some(&[b'n' | b't', next, _]) = text.get(at + 1..at + 4) {
+                if next.is_ascii_lowercase() && command_at(&text[at + 1..]).is_some() {
+                    self.may_have_latex = true;
+                }
+                continue;
+            }
             match text.get(at + 1) {
                 Some(b'b' | b'f' | b'n' | b'r' | b't') => {
                     if starts_command(text, at + 1) {
