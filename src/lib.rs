@@ -87,9 +87,10 @@ pub use policy::{Expect, Policy};
 pub use reason::{Blame, Reason};
 pub use rejection::{FailedCall, Rejection, ToolCall, Turn};
 pub use report::{HookResult, Report, Usage, Verdict};
-pub use request::{Request, RequestError};
+pub use request::{Forwarded, Request, RequestError};
 pub use schema::{Schema, SchemaError};
 pub use stream::{HealExt, HealStream, KeepAlive, Progress, from_reader};
+pub use wire::destination::Destination;
 pub use wire::dialects::{Dialect, UnknownDialect};
 
 /// Runs the examples in the manual.

@@ -8,10 +8,15 @@ use bytes::Bytes;
 
 use crate::json::{Kind, Node, Outline, Tree, TreeError, into_string, quoted, to_string};
 use crate::policy::{Expect, Policy};
+use crate::reason::{Blame, Reason};
+use crate::rejection::Rejection;
 use crate::schema::SchemaError;
 use crate::tools::{LazySchema, Tool, Tools};
 use crate::wire::asks::{Asks, SchemaSource, ToolChoice};
+use crate::wire::correction::Correction;
+use crate::wire::destination::{ClientPath, Destination, Hop};
 use crate::wire::dialects::Dialect;
+use crate::wire::edit::Edits;
 use crate::wire::framing::strip_bom;
 
 /// The memory that reading a request may take: enough for a quarter of a million messages.
@@ -55,6 +60,7 @@ pub enum RequestError {
 #[derive(Clone)]
 pub struct Request {
     dialect: Dialect,
+    target: String,
     body: Bytes,
     members: Vec<Member>,
     model: Option<String>,
@@ -65,6 +71,20 @@ pub struct Request {
     stop_sequences: bool,
     prefill: String,
     wants_no_answer: bool,
+    names_stored: bool,
+    changes_stored: bool,
+}
+
+/// A [`Request`] as one provider takes it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Forwarded {
+    /// The path and the query.
+    pub target: String,
+    /// The body.
+    pub body: Bytes,
+    /// A header that the provider needs, and the client had no reason to send.
+    pub header: Option<(&'static str, &'static str)>,
 }
 
 /// Where a member of an object is.
@@ -92,10 +112,14 @@ impl Request {
             None => asks
                 .model
                 .filter(|model| model.is_string())
-                .map(|model| to_string(&model.text())),
+                .map(|model| to_string(&model.text()))
+                .or_else(|| ClientPath::of(path).deployment().map(str::to_owned)),
         };
         Ok(Self {
             dialect,
+            target: target.into(),
+            names_stored: asks.names_stored,
+            changes_stored: asks.changes_stored,
             members: members_of(root),
             model,
             is_stream: asks.is_stream,
@@ -127,6 +151,63 @@ impl Request {
     /// Whether it asks for a stream of events.
     pub fn is_stream(&self) -> bool {
         self.is_stream
+    }
+
+    /// Whether it goes on from something that only one provider holds, such as a stored response.
+    pub fn names_stored(&self) -> bool {
+        self.names_stored
+    }
+
+    /// Whether it can be sent twice. One whose reply the provider adds to a stored conversation cannot.
+    pub fn is_repeatable(&self) -> bool {
+        !self.changes_stored
+    }
+
+    /// Takes it to ask for an object or an array, if only its prompt says so.
+    #[must_use]
+    pub fn expecting_json(mut self) -> Self {
+        if matches!(self.expect, None | Some(Expect::Anything)) {
+            self.expect = Some(Expect::ObjectOrArray);
+        }
+        self
+    }
+
+    /// The request that asks again: this one, then the model's reply, then what was wrong with it. A failed call is
+    /// answered by a tool result where the provider would take that. The policy stays the same.
+    ///
+    /// It is `None` if the fault was not the model's, after a refusal, a filter or a reply that was too large, and for
+    /// a request that is not [repeatable](Self::is_repeatable).
+    ///
+    /// ```
+    /// use jsonheal::{Dialect, Request};
+    ///
+    /// let request = Request::parse(Dialect::OpenAiChat, "", r#"{"messages": []}"#.into())?;
+    /// let again = request.corrected(&jsonheal::heal("Paris").unwrap_err()).unwrap();
+    /// let body: serde_json::Value = serde_json::from_slice(again.body()).unwrap();
+    /// assert_eq!(body["messages"][0]["content"], "Paris");
+    /// # Ok::<(), jsonheal::RequestError>(())
+    /// ```
+    pub fn corrected(&self, rejection: &Rejection) -> Option<Self> {
+        self.with_correction(rejection, &Correction::new(rejection, &self.prefill))
+    }
+
+    fn with_correction(&self, rejection: &Rejection, correction: &Correction<'_>) -> Option<Self> {
+        use Reason::{EventTooLarge, Filtered, Refused, TooLarge};
+        let reason = rejection.reason();
+        let is_final = matches!(reason, Refused | Filtered | TooLarge | EventTooLarge);
+        if reason.blame() != Blame::Model || is_final || !self.is_repeatable() {
+            return None;
+        }
+        let format = self.dialect.format();
+        let (mut tree, mut edits) = (Tree::default(), Edits::default());
+        let root = tree.parse_outline(&self.body, format.request_outline(), MAX_MEMORY);
+        format.correct(root.ok()?, correction, &mut edits);
+        let body = edits.apply(&self.body).into_bytes();
+        let corrected = Self::parse(self.dialect, &self.target, body.into()).ok()?;
+        Some(Self {
+            expect: self.expect,
+            ..corrected
+        })
     }
 
     /// `base` with the expectation, schemas, tools, stop sequences and prefill of this request. It is `None` for a
@@ -172,18 +253,65 @@ impl Request {
         })))
     }
 
-    /// The body with another model, and without the members that `omit` names; `a.b` is a nested one. All else stays
-    /// byte for byte, since the order of a schema's properties is the order in which a model writes them.
+    /// The request as `destination` takes it. All of the body that need not change stays byte for byte, since the order
+    /// of a schema's properties is the order in which a model writes them.
+    pub fn forwarded(&self, destination: &Destination) -> Forwarded {
+        let format = self.dialect.format();
+        let (path, query) = self.target.split_once('?').unwrap_or((&self.target, ""));
+        let own_model = destination.model.as_deref();
+        let mut path = std::borrow::Cow::from(path);
+        let mut set = Vec::new();
+        match (own_model, format.model_in_path(&path)) {
+            (Some(model), Some(span)) => {
+                path.to_mut()
+                    .replace_range(span, model.trim_start_matches("models/"));
+            }
+            (Some(model), None) => set.push(("model", model)),
+            (None, _) => {}
+        }
+        let path = ClientPath::of(&path);
+        // Only Azure reads the model from a deployment.
+        let is_model = |member: &Member| self.body[member.key.clone()] == *b"\"model\"";
+        if let Some(deployment) = path.deployment()
+            && own_model.is_none()
+            && !self.members.iter().any(is_model)
+        {
+            set.push(("model", deployment));
+        }
+        let mut hop = Hop {
+            path: path.at(destination, format.has_versions()),
+            model: own_model.or(self.model()),
+            is_stream: self.is_stream,
+            set,
+            omit: destination.omit.iter().map(String::as_str).collect(),
+            header: None,
+        };
+        format.adapt(&mut hop);
+        Forwarded {
+            body: self.body_with(&hop.set, hop.omit),
+            header: hop.header,
+            target: path.with_query(hop.path, query),
+        }
+    }
+
+    /// The body with another model, and without the members that `omit` names; `a.b` is a nested one.
     pub fn edited_body(&self, model: Option<&str>, omit: &[&str]) -> Bytes {
-        if model.is_none() && omit.is_empty() {
+        let set = model.map(|model| ("model", model));
+        self.body_with(set.as_slice(), omit.to_vec())
+    }
+
+    fn body_with<'a>(&self, set: &[(&'a str, &str)], mut omit: Vec<&'a str>) -> Bytes {
+        if set.is_empty() && omit.is_empty() {
             return self.body.clone();
         }
         let mut out = Vec::with_capacity(self.body.len() + 64);
         out.push(b'{');
-        let mut omit = omit.to_vec();
-        if let Some(model) = model {
-            out.extend_from_slice(format!("\"model\":{}", quoted(model.as_bytes())).as_bytes());
-            omit.push("model");
+        for (key, text) in set {
+            if out.len() > 1 {
+                out.push(b',');
+            }
+            out.extend_from_slice(format!("\"{key}\":{}", quoted(text.as_bytes())).as_bytes());
+            omit.push(key);
         }
         write_members(&self.body, &self.members, &omit, &mut out);
         out.into()

@@ -63,6 +63,10 @@ pub(crate) struct Asks<'a> {
     pub prefill: Vec<u8>,
     /// Whether it is sent only to fill a cache.
     pub wants_no_answer: bool,
+    /// Whether it goes on from something that only one provider holds.
+    pub names_stored: bool,
+    /// Whether the provider adds its reply to something stored, so that it must not be sent twice.
+    pub changes_stored: bool,
 }
 
 /// The text of the last of `messages` if that is the model's own, in the shape that OpenAI and Anthropic share.

@@ -5,6 +5,8 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::asks::Asks;
+use super::correction::Correction;
+use super::destination::Hop;
 use super::edit::Edits;
 use super::fact::{Emit, Mention};
 use super::field::Field;
@@ -44,6 +46,30 @@ pub(crate) trait Endpoint: Sync {
     fn model_in_path(&self, _path: &str) -> Option<Range<usize>> {
         None
     }
+
+    /// Whether its paths start with a version. If not, they start at the root of a server, above its base path's `/v1`.
+    fn has_versions(&self) -> bool {
+        true
+    }
+
+    /// Adapts a generating request to a provider that takes it in another form than the client sent.
+    fn adapt(&self, _hop: &mut Hop<'_>) {}
+
+    /// Whether a path names something that only the provider that made it holds.
+    fn names_stored(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// Whether `endpoint`, a path without its version, is the one that lists models.
+    fn lists_models_at(&self, endpoint: &str) -> bool {
+        endpoint == "/models"
+    }
+
+    /// The body that lists these models. Its one array has an object for each, with an `id` or a `name`.
+    fn model_list(&self, models: &[&str]) -> Value;
+
+    /// Adds a failed turn, and the answer to it, to a request that was parsed by its outline.
+    fn correct(&self, body: Node<'_>, correction: &Correction<'_>, edits: &mut Edits);
 
     /// The parts of a request body that [`read_request`](Self::read_request) looks into.
     fn request_outline(&self) -> Outline;

@@ -2,6 +2,8 @@
 //! holds, judges or releases.
 
 pub(crate) mod asks;
+pub(crate) mod correction;
+pub(crate) mod destination;
 pub(crate) mod dialects;
 pub(crate) mod edit;
 pub(crate) mod error;

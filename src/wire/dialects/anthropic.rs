@@ -9,6 +9,8 @@ use crate::finish::Finish;
 use crate::json::{Kind, Node, Outline};
 use crate::report::Usage;
 use crate::wire::asks::{Asks, OfferedTool, SchemaSource, ToolChoice, prefill};
+use crate::wire::correction::Correction;
+use crate::wire::destination::Hop;
 use crate::wire::edit::Edits;
 use crate::wire::fact::{
     Emit, Fact, Form, Grouping, Input, Item, Mention, Place, emit_error, emit_usage,
@@ -50,6 +52,59 @@ impl Endpoint for Anthropic {
         generates.then(|| resource.len() - model.len()..resource.len())
     }
 
+    /// Vertex has the model in the path and the version in the body, and Anthropic the other way round.
+    fn adapt(&self, hop: &mut Hop<'_>) {
+        let Some(model) = hop.model else { return };
+        if let Some(base) = hop.path.strip_suffix("/messages") {
+            if base.ends_with("/publishers/anthropic") {
+                let verb = if hop.is_stream {
+                    "streamRawPredict"
+                } else {
+                    "rawPredict"
+                };
+                hop.path = format!("{base}/models/{}:{verb}", path_segment(model));
+                hop.set = vec![("anthropic_version", "vertex-2023-10-16")];
+                hop.omit.push("model");
+            }
+        } else if !hop.path.contains("/publishers/anthropic/")
+            && let Some((base, _)) = hop.path.rsplit_once("/models/")
+        {
+            hop.path = format!("{base}/messages");
+            hop.set = vec![("model", model)];
+            hop.omit.push("anthropic_version");
+            hop.header = Some(("anthropic-version", "2023-06-01"));
+        }
+    }
+
+    fn model_list(&self, models: &[&str]) -> Value {
+        let model = |id| json!({"type": "model", "id": id, "display_name": id, "created_at": "1970-01-01T00:00:00Z"});
+        let data = Vec::from_iter(models.iter().map(model));
+        json!({"data": data, "has_more": false, "first_id": null, "last_id": null})
+    }
+
+    fn correct(&self, body: Node<'_>, correction: &Correction<'_>, edits: &mut Edits) {
+        // With thinking on, a turn with calls must start with its signed thinking block.
+        let thinking = body.get("thinking");
+        let thinks = thinking.exists() && !thinking.get("type").is("disabled");
+        if !correction.has_calls_with_ids() || correction.has_reasoning || thinks {
+            return correction.add_to(body, "messages", &correction.plain_messages(), edits);
+        }
+        let mut blocks = Vec::new();
+        let mut results = Vec::new();
+        if !correction.text.is_empty() {
+            blocks.push(json!({"type": "text", "text": correction.text}).to_string());
+        }
+        for call in &correction.calls {
+            blocks.push(tool_use(call.id, call.name, call.arguments));
+            results.push(json!({"type": "tool_result", "tool_use_id": call.id, "is_error": true, "content": call.result}));
+        }
+        let messages = [
+            format!(r#"{{"role":"assistant","content":[{}]}}"#, blocks.join(",")),
+            json!({"role": "user", "content": results}).to_string(),
+        ];
+        correction.add_to(body, "messages", &messages, edits);
+    }
+
     fn request_outline(&self) -> Outline {
         Outline {
             members_of: &[
@@ -58,6 +113,7 @@ impl Endpoint for Anthropic {
                 "output_config",
                 "format",
                 "output_format",
+                "thinking",
             ],
             elements_of: &["messages"],
         }
@@ -91,6 +147,19 @@ impl Endpoint for Anthropic {
         read_tools(body, &mut asks);
         asks
     }
+}
+
+fn tool_use(id: &str, name: &str, input: &str) -> String {
+    let (id, name) = (quoted(id), quoted(name));
+    format!(r#"{{"type":"tool_use","id":{id},"name":{name},"input":{input}}}"#)
+}
+
+/// A client's name for a model, without anything that could lead elsewhere in a path.
+fn path_segment(model: &str) -> String {
+    model.replace(
+        |c: char| !c.is_ascii_alphanumeric() && !"-_.@".contains(c),
+        "_",
+    )
 }
 
 fn read_tools<'a>(body: Node<'a>, asks: &mut Asks<'a>) {
@@ -206,10 +275,7 @@ impl Format for Anthropic {
                     .map(|answer| json!({"type": "text", "text": answer}).to_string()),
             );
             for call in addition.calls {
-                let (id, name, input) = (quoted(&call.id), quoted(&call.name), &call.arguments);
-                blocks.push(format!(
-                    r#"{{"type":"tool_use","id":{id},"name":{name},"input":{input}}}"#
-                ));
+                blocks.push(tool_use(&call.id, &call.name, &call.arguments));
             }
             return edits.extend(vacancy, "content", &blocks);
         }

@@ -10,6 +10,7 @@ use crate::json::{Kind, Node, Outline};
 use crate::report::Usage;
 use crate::schema::Language;
 use crate::wire::asks::{Asks, OfferedTool, SchemaSource, ToolChoice};
+use crate::wire::correction::Correction;
 use crate::wire::edit::Edits;
 use crate::wire::fact::{
     Emit, Fact, Form, Grouping, Input, Mention, Place, emit_error, emit_stale, emit_usage,
@@ -19,6 +20,9 @@ use crate::wire::format::{Addition, Endpoint, Format, MendedCall, OpenChoice, Se
 use crate::wire::framing::{Framing, Sse};
 
 pub(super) struct Gemini;
+
+/// What Google documents as the signature of a call whose own is not at hand.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 impl Endpoint for Gemini {
     fn name(&self) -> &'static str {
@@ -41,6 +45,40 @@ impl Endpoint for Gemini {
         let (resource, verb) = path.rsplit_once(':')?;
         let start = resource.rfind('/')? + 1;
         matches!(verb, "generateContent" | "streamGenerateContent").then_some(start..resource.len())
+    }
+
+    fn names_stored(&self, path: &str) -> bool {
+        path.contains("/cachedContents/")
+    }
+
+    fn model_list(&self, models: &[&str]) -> Value {
+        let model = |name| json!({"name": format!("models/{name}"), "supportedGenerationMethods": ["generateContent"]});
+        json!({"models": Vec::from_iter(models.iter().map(model))})
+    }
+
+    fn correct(&self, body: Node<'_>, correction: &Correction<'_>, edits: &mut Edits) {
+        let mut said = Vec::new();
+        let mut answered = Vec::new();
+        for call in &correction.calls {
+            let (name, arguments) = (quoted(call.name), call.arguments);
+            said.push(format!(
+                r#"{{"functionCall":{{"name":{name},"args":{arguments}}},"thoughtSignature":"{NO_SIGNATURE}"}}"#
+            ));
+            answered.push(json!({"functionResponse": {"name": call.name, "response": {"error": call.result}}}));
+        }
+        if said.is_empty() {
+            said.push(json!({"text": correction.reply}).to_string());
+            answered.push(json!({"text": correction.feedback}));
+        }
+        let mut contents = vec![
+            format!(r#"{{"role":"model","parts":[{}]}}"#, said.join(",")),
+            json!({"role": "user", "parts": answered}).to_string(),
+        ];
+        let lone = body.get("contents");
+        if lone.kind() == Kind::Object {
+            contents.insert(0, String::from_utf8_lossy(lone.raw()).into());
+        }
+        correction.add_to(body, "contents", &contents, edits);
     }
 
     fn request_outline(&self) -> Outline {
@@ -72,6 +110,7 @@ impl Endpoint for Gemini {
         let (_, query) = target.split_once('?').unwrap_or_default();
         let config = member(body, ["generationConfig", "generation_config"]);
         let mut asks = Asks {
+            names_stored: member(body, ["cachedContent", "cached_content"]).exists(),
             // Without `alt=sse`, a stream is one array of its events, and counts as a body.
             is_stream: query.split('&').any(|pair| pair == "alt=sse"),
             stop_sequences: member(config, ["stopSequences", "stop_sequences"])
@@ -104,7 +143,7 @@ fn read_format<'a>(config: Node<'a>, asks: &mut Asks<'a>) {
 
 fn read_tools<'a>(body: Node<'a>, asks: &mut Asks<'a>) {
     // A cache can hold tools, and computer use brings its own functions.
-    asks.has_unlisted_tools = member(body, ["cachedContent", "cached_content"]).exists();
+    asks.has_unlisted_tools = asks.names_stored;
     for tool in one_or_many(body.get("tools")) {
         asks.has_unlisted_tools |= member(tool, ["computerUse", "computer_use"]).exists();
         for function in member(tool, ["functionDeclarations", "function_declarations"]).elements() {

@@ -11,7 +11,9 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use bytes::Bytes;
+use serde_json::Value;
 
+use super::destination::{ClientPath, Destination};
 use super::format::{Format, Shape};
 use crate::json::Node;
 
@@ -94,6 +96,42 @@ impl Dialect {
         self.format().model_in_path(path)
     }
 
+    /// The path and query at `destination` of a request to any endpoint that does not generate.
+    /// [`Request::forwarded`](crate::Request::forwarded) is for those that do.
+    pub fn target_at(self, target: &str, destination: &Destination) -> String {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        // A destination's model stands in only for one that generates.
+        let destination = Destination::new(&destination.host, &destination.base_path);
+        let path = ClientPath::of(path);
+        path.with_query(path.at(&destination, self.format().has_versions()), query)
+    }
+
+    /// Whether a path names something that only the provider that made it holds, such as a stored response.
+    pub fn names_stored(self, path: &str) -> bool {
+        self.format().names_stored(path)
+    }
+
+    /// Whether a path is the one that lists models.
+    pub fn lists_models_at(self, path: &str) -> bool {
+        let endpoint = ClientPath::of(path.trim_end_matches('/')).endpoint;
+        self.format().lists_models_at(endpoint)
+    }
+
+    /// The body that lists `models`, and then those in `lists`, which are such bodies from providers.
+    pub fn model_list(self, models: &[&str], lists: &[Bytes]) -> Bytes {
+        let mut body = self.format().model_list(models);
+        let mut members = body.as_object_mut().into_iter().flatten();
+        if let Some((key, Value::Array(all))) = members.find(|(_, value)| value.is_array()) {
+            for list in lists {
+                let list: Value = serde_json::from_slice(list).unwrap_or_default();
+                all.extend(list[key].as_array().into_iter().flatten().cloned());
+            }
+            let mut seen = std::collections::HashSet::new();
+            all.retain(|model| seen.insert(model.get("id").unwrap_or(&model["name"]).to_string()));
+        }
+        body.to_string().into()
+    }
+
     /// The `Content-Type` of its streams.
     pub fn stream_content_type(self) -> &'static str {
         self.format().framing().content_type()
@@ -155,5 +193,5 @@ fn count(node: Node<'_>) -> u64 {
 }
 
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    Value::from(text).to_string()
 }

@@ -7,6 +7,7 @@ use crate::finish::Finish;
 use crate::json::{Kind, Node, Outline};
 use crate::report::Usage;
 use crate::wire::asks::{Asks, OfferedTool, SchemaSource, ToolChoice, prefill};
+use crate::wire::correction::{Correction, texts};
 use crate::wire::edit::Edits;
 use crate::wire::fact::{
     Emit, Fact, Form, Grouping, Input, Item, Mention, Place, emit_error, emit_stale, emit_usage,
@@ -36,6 +37,35 @@ impl Endpoint for OpenAiChat {
     /// It gets what no other dialect claims.
     fn claims(&self, _: &str, _: &dyn Fn(&str) -> bool) -> bool {
         false
+    }
+
+    fn names_stored(&self, path: &str) -> bool {
+        path.contains("/chat/completions/")
+    }
+
+    fn model_list(&self, models: &[&str]) -> Value {
+        let model = |id| json!({"id": id, "object": "model", "created": 0, "owned_by": "jsonheal"});
+        json!({"object": "list", "data": Vec::from_iter(models.iter().map(model))})
+    }
+
+    fn correct(&self, body: Node<'_>, correction: &Correction<'_>, edits: &mut Edits) {
+        // DeepSeek, Kimi and Gemini want the reasoning of a turn with calls back.
+        if !correction.has_calls_with_ids()
+            || correction.has_reasoning
+            || body.get("functions").exists()
+        {
+            return correction.add_to(body, "messages", &correction.plain_messages(), edits);
+        }
+        let mut calls = Vec::new();
+        let mut messages = Vec::new();
+        for call in &correction.calls {
+            let function = json!({"name": call.name, "arguments": call.arguments});
+            calls.push(json!({"id": call.id, "type": "function", "function": function}));
+            messages.push(json!({"role": "tool", "tool_call_id": call.id, "content": call.result}));
+        }
+        let turn = json!({"role": "assistant", "content": correction.text, "tool_calls": calls});
+        messages.insert(0, turn);
+        correction.add_to(body, "messages", &texts(&messages), edits);
     }
 
     fn request_outline(&self) -> Outline {

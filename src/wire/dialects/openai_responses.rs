@@ -9,6 +9,7 @@ use crate::finish::Finish;
 use crate::json::{Kind, Node, Outline};
 use crate::report::Usage;
 use crate::wire::asks::{Asks, OfferedTool, SchemaSource, ToolChoice};
+use crate::wire::correction::{Correction, texts};
 use crate::wire::edit::Edits;
 use crate::wire::fact::{
     Emit, Fact, Form, Grouping, Input, Item, Mention, Place, emit_error, emit_stale, emit_usage,
@@ -35,7 +36,35 @@ impl Endpoint for OpenAiResponses {
     }
 
     fn claims(&self, path: &str, _: &dyn Fn(&str) -> bool) -> bool {
-        path.contains("/responses/")
+        self.names_stored(path)
+    }
+
+    fn names_stored(&self, path: &str) -> bool {
+        path.contains("/responses/") || path.contains("/conversations/")
+    }
+
+    fn model_list(&self, models: &[&str]) -> Value {
+        OpenAiChat.model_list(models)
+    }
+
+    fn correct(&self, body: Node<'_>, correction: &Correction<'_>, edits: &mut Edits) {
+        let mut items = correction.plain_messages();
+        if correction.has_calls_with_ids() {
+            // An item without an `id` needs no reasoning item before it.
+            let calls = correction.calls.iter().map(|call| {
+                json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})
+            });
+            let results = correction.calls.iter().map(|call| {
+                json!({"type": "function_call_output", "call_id": call.id, "output": call.result})
+            });
+            items = texts(&Vec::from_iter(calls.chain(results)));
+        }
+        let input = body.get("input");
+        if input.is_string() {
+            let text = String::from_utf8_lossy(input.raw());
+            items.insert(0, format!(r#"{{"role":"user","content":{text}}}"#));
+        }
+        correction.add_to(body, "input", &items, edits);
     }
 
     fn request_outline(&self) -> Outline {
@@ -56,7 +85,10 @@ impl Endpoint for OpenAiResponses {
             body.pick(["model", "stream", "text", "prompt_cache_options"]);
         let format = text.get("format");
         let json = matches!(&*format.get("type").text(), b"json_object" | b"json_schema");
+        let [previous, conversation] = body.pick(["previous_response_id", "conversation"]);
         let mut asks = Asks {
+            names_stored: previous.exists() || conversation.exists(),
+            changes_stored: conversation.exists(),
             model: Some(model),
             is_stream: stream.kind() == Kind::True,
             json,
