@@ -70,8 +70,8 @@ fn no_stream_that_ends_or_breaks_early_releases_a_cut_off_answer() {
                 let outcome = Outcome::of(upstream.heal(dialect, &policy));
                 if outcome.reason().is_none() {
                     assert_eq!(
-                        texts(&bytes[..end]).unwrap_or(whole.clone()),
-                        whole,
+                        texts(read_part(&bytes[..end], ending.is_some())),
+                        Some(whole.clone()),
                         "{name} at {end}"
                     );
                     assert_ne!(
@@ -105,4 +105,53 @@ fn no_body_that_ends_early_is_released() {
             );
         }
     }
+}
+
+/// What a client has read of a stream. When the connection breaks, it drops the line that was under way.
+fn read_part(stream: &[u8], is_broken: bool) -> &[u8] {
+    let last_line = stream
+        .iter()
+        .rposition(|&byte| byte == b'\n')
+        .map_or(0, |at| at + 1);
+    let is_whole_line = reader::documents(stream).is_some() && !is_broken;
+    if is_whole_line {
+        stream
+    } else {
+        &stream[..last_line]
+    }
+}
+
+#[test]
+fn ollamas_own_responses_get_their_verdicts() {
+    let verdicts = [
+        ("chat-length", Verdict::Failover(Reason::CutOff)),
+        ("prose", Verdict::Failover(Reason::NoJson)),
+        ("tool", Verdict::Clean),
+    ];
+    let mut count = 0;
+    for recording in recordings().filter(|recording| recording.dialect == jsonheal::Dialect::Ollama)
+    {
+        let outcome = recording.judge(&Policy::default());
+        match verdicts
+            .iter()
+            .find(|(word, _)| recording.name.contains(word))
+        {
+            Some((_, verdict)) => {
+                assert_eq!(outcome.report.verdict, *verdict, "{}", recording.name)
+            }
+            None => {
+                let seen = reader::body(recording.dialect, &outcome.bytes).unwrap();
+                assert!(
+                    jsonheal_kit::properties::is_json(seen.texts()[0]),
+                    "{}",
+                    recording.name
+                );
+            }
+        }
+        let free = recording.judge(&Policy::default().with_expect(jsonheal::Expect::Anything));
+        assert_eq!(free.bytes, recording.bytes, "{}", recording.name);
+        assert!(free.report.usage.unwrap().output_tokens > 0);
+        count += 1;
+    }
+    assert_eq!(count, 10);
 }

@@ -1,6 +1,6 @@
 //! Parsing an event or a body, and giving its facts to the reply.
 
-use super::reply::{Effect, Reply};
+use super::reply::{Effect, Reply, Text};
 use super::skeleton::{Sample, Skeletons};
 use crate::json::{Node, Tree, TreeError};
 use crate::reason::Reason;
@@ -209,6 +209,9 @@ impl Decoder {
             Err(Reason::Dropped.because("the stream is empty"))
         } else if !self.is_recognised {
             Err(self.wrong_dialect("it has none of that dialect's events"))
+        } else if !self.is_finished(reply) && reply.texts.iter().any(Text::ends_in_repetition) {
+            // Some servers end such a reply without a word, and are healthy all the same.
+            Err(Reason::CutOff.because("the stream ended while the model was repeating itself"))
         } else if !self.is_finished(reply) {
             Err(Reason::Dropped.because("the stream ended before the provider finished it"))
         } else {

@@ -242,6 +242,12 @@ impl Rewriter {
         events
     }
 
+    fn changes_ending(&self, choice: u64) -> bool {
+        self.choices
+            .get(&choice)
+            .is_some_and(|new| new.plan.ending != Ending::Kept)
+    }
+
     fn has_calls(&self, choice: u64, reply: &Reply) -> bool {
         reply.calls.of(choice).next().is_some()
             || self
@@ -305,21 +311,15 @@ impl Rewriter {
                 key,
                 normal,
                 with_calls,
-            } => {
-                if self
-                    .choices
-                    .get(&choice)
-                    .is_some_and(|new| new.plan.ending != Ending::Kept)
-                {
-                    let json = if self.has_calls(choice, reply) {
-                        with_calls
-                    } else {
-                        normal
-                    };
-                    edits.set(object, key, json);
-                    if key == "type" {
-                        edits.name = Some(json.trim_matches('"'));
-                    }
+            } if self.changes_ending(choice) => {
+                let json = if self.has_calls(choice, reply) {
+                    with_calls
+                } else {
+                    normal
+                };
+                edits.set(object, key, json);
+                if key == "type" {
+                    edits.name = Some(json.trim_matches('"'));
                 }
             }
             Fact::Vacancy { choice, field } => self.add(choice, field, reply, edits),

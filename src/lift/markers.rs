@@ -85,12 +85,7 @@ impl Markers {
     ) -> Result<Option<Found>, Undecided> {
         while self.found.is_none() && self.at < text.len() {
             match self.reasoning {
-                // Reasoning can flow on while its end is in doubt.
-                Some(closer) => {
-                    if self.pass_reasoning(text, closer, has_ended).is_err() {
-                        break;
-                    }
-                }
+                Some(closer) => self.pass_reasoning(text, closer, has_ended)?,
                 None => self.step(text, tools, has_ended)?,
             }
         }
@@ -119,7 +114,7 @@ impl Markers {
                 starts_line: true,
                 bare: None,
             });
-        } else if !has_ended && rest.len() < LONGEST_TAG && !rest.contains(&b'\n') {
+        } else if !has_ended && may_close_reasoning(rest, closer) {
             self.at = at;
             return Err(Undecided);
         }
@@ -255,4 +250,23 @@ fn may_become_tag(rest: &[u8]) -> bool {
         b" \n>]".contains(byte) || (rest[0] == b'[' && !matches!(byte, b'A'..=b'Z' | b'/' | b'_'))
     };
     rest.len() < LONGEST_TAG && !rest[1..].iter().any(ends_name)
+}
+
+/// Whether `rest` is the start of something that would end reasoning.
+fn may_close_reasoning(rest: &[u8], closer: Closer) -> bool {
+    let Closer::Exactly(marker) = closer else {
+        return may_become_tag(rest);
+    };
+    // Some servers put spaces around special tokens.
+    let unspaced = rest.iter().take(LONGEST_TAG).filter(|&&byte| byte != b' ');
+    let is_started = |marker: &&str| {
+        unspaced
+            .clone()
+            .zip(marker.bytes())
+            .all(|(&ours, theirs)| ours == theirs)
+    };
+    rest.len() < LONGEST_TAG
+        && [marker, CHANNEL_END, first_token(STRIPPED_CHANNEL_CALL)]
+            .iter()
+            .any(is_started)
 }

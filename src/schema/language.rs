@@ -5,7 +5,6 @@
 pub(crate) enum Language {
     JsonSchema,
     /// JSON Schema as Gemini reads it, with `oneOf` as `anyOf`.
-    #[allow(dead_code)]
     GeminiJsonSchema,
     /// Gemini's subset of OpenAPI.
     OpenApi,

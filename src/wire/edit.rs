@@ -33,6 +33,18 @@ impl Edited {
         }
     }
 
+    /// Puts it on one line. To JSON, line breaks are spaces.
+    pub fn remove_line_breaks(&mut self) {
+        if memchr::memchr2(b'\n', b'\r', &self.bytes).is_none() {
+            return;
+        }
+        for byte in &mut self.bytes {
+            if matches!(byte, b'\n' | b'\r') {
+                *byte = b' ';
+            }
+        }
+    }
+
     /// The bytes with their texts filled in.
     pub fn into_bytes(self) -> Vec<u8> {
         if self.gaps.is_empty() {

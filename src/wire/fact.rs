@@ -92,6 +92,8 @@ pub(crate) enum Input {
 pub(crate) enum Grouping<'a> {
     /// The place says which call it is.
     ByPlace,
+    /// Each mention is a new call.
+    Whole,
     /// Each mention with a name is a new call.
     ByName,
     /// Clients join what shares an index, and servers get that wrong. These are the arguments that come with it.

@@ -1,5 +1,7 @@
 //! The tests of the public interface, in one binary so that they link once.
 
+#[cfg(feature = "schema")]
+mod calls;
 mod chain;
 #[cfg(feature = "cli")]
 mod cli;
@@ -11,6 +13,7 @@ mod hook;
 mod http;
 mod limits;
 mod mock;
+mod ollama;
 mod properties;
 mod request;
 #[cfg(feature = "schema")]

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use jsonheal_kit::{DIALECTS, Dice, properties};
+use jsonheal_kit::{Dice, properties};
 
 fn for_seeds(rounds: u64, mut property: impl FnMut(&mut Dice)) {
     let factor = std::env::var("JSONHEAL_ROUNDS").map_or(1, |factor| factor.parse().unwrap());
@@ -45,7 +45,7 @@ fn any_text_is_judged_soundly() {
 
 #[test]
 fn responses_get_the_text_verdict() {
-    for dialect in DIALECTS {
+    for &dialect in jsonheal::Dialect::ALL {
         for_seeds(300, |dice| {
             properties::responses_get_the_text_verdict(dialect, dice)
         });
@@ -54,7 +54,7 @@ fn responses_get_the_text_verdict() {
 
 #[test]
 fn damaged_responses_are_safe() {
-    for dialect in DIALECTS {
+    for &dialect in jsonheal::Dialect::ALL {
         for_seeds(300, |dice| {
             properties::damaged_responses_are_safe(dialect, dice)
         });
@@ -69,4 +69,23 @@ fn any_bytes_are_framed_alike() {
 #[test]
 fn requests_give_a_policy_or_an_error() {
     for_seeds(1500, properties::requests_give_a_policy_or_an_error);
+}
+
+#[test]
+fn mended_calls_are_the_calls_meant() {
+    let (mut released, mut all) = (0, 0);
+    for_seeds(1000, |dice| {
+        released += usize::from(properties::mended_calls_are_the_calls_meant(dice));
+        all += 1;
+    });
+    assert!(
+        released * 10 > all * 7,
+        "only {released} of {all} were released"
+    );
+}
+
+#[cfg(feature = "schema")]
+#[test]
+fn calls_in_text_are_lifted_only_whole() {
+    for_seeds(1000, properties::calls_in_text_are_lifted_only_whole);
 }

@@ -277,7 +277,7 @@ impl Judge<'_> {
         let choice = &self.reply.choices[self.position];
         let (index, id, text) = (choice.index, choice.text, &self.reply.texts[choice.text]);
         text.check_integrity()?;
-        if !choice.has_vacancy {
+        if !choice.has_vacancy || text.sent > lifted.start {
             return Err(self.refuse(
                 Reason::Malformed,
                 "a tool call is written as text, in a response with no place for one",

@@ -1,6 +1,6 @@
 //! Which tool call a mention belongs to, and what a client would get wrong about that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::effect::Effect;
 use super::text::Text;
@@ -17,6 +17,8 @@ pub(in crate::gate) struct Calls {
     /// The call that was last mentioned at each place.
     latest: BTreeMap<Place, usize>,
     name_bytes: usize,
+    /// The places that had arguments while they had no call, as those of a server's tools do.
+    pub unowned: BTreeSet<Place>,
 }
 
 #[derive(Default)]
@@ -105,6 +107,7 @@ impl Calls {
             opens_object: false,
         };
         let owner = match mention.grouping {
+            Grouping::Whole => Owner::New,
             Grouping::ByName if !name.is_empty() => Owner::New,
             Grouping::ByName | Grouping::ByPlace => {
                 self.find(mention.place).map_or(Owner::New, Owner::Known)

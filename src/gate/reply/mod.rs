@@ -143,7 +143,7 @@ impl Reply {
     }
 
     fn parts(&self) -> usize {
-        self.choices.len() + self.calls.all.len() + self.blocks.count()
+        self.choices.len() + self.calls.all.len() + self.calls.unowned.len() + self.blocks.count()
     }
 
     /// An estimate of the memory of all but the texts' bytes.
@@ -312,7 +312,10 @@ impl Reply {
         self.add_choice(mention.place.choice);
         let tools = &self.policy.settings().tools;
         if self.calls.mention(mention, &self.texts, tools, effect) {
-            self.add_text(Text::new(Role::Arguments, ""));
+            let id = self.add_text(Text::new(Role::Arguments, ""));
+            if self.calls.unowned.contains(&mention.place) {
+                self.texts[id].flaw = Some("arguments came before their call");
+            }
         }
     }
 
@@ -324,7 +327,11 @@ impl Reply {
         form: Form,
         effect: &mut Effect<'a>,
     ) {
-        let Some(call) = self.calls.find(place).filter(|_| field.exists()) else {
+        if !field.exists() {
+            return;
+        }
+        let Some(call) = self.calls.find(place) else {
+            self.calls.unowned.insert(place);
             return effect.add(field, None);
         };
         let call = &mut self.calls.all[call];

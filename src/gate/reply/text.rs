@@ -9,8 +9,12 @@ use crate::reason::Reason;
 use crate::rejection::Rejection;
 use crate::text::{Answer, Rules, TextBuffer};
 
-/// Of reasoning that is not a value, only this much of the end is kept, to see whether it ends in a call.
-const REASONING_TAIL: usize = 64;
+/// Of reasoning that is not a value, only this much of the end is kept, to see whether it ends in a call or a loop.
+const REASONING_TAIL: usize = REPETITIONS * LONGEST_TOKEN;
+
+/// Ollama stops a model after this many equal tokens, of which few are longer than this.
+const REPETITIONS: usize = 30;
+const LONGEST_TOKEN: usize = 16;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(in crate::gate) enum Role {
@@ -127,6 +131,16 @@ impl Text {
             ..
         } = &self.deltas;
         (!are_increments && latest.start > self.prefill).then(|| &self.buffer.bytes[latest.clone()])
+    }
+
+    pub fn ends_in_repetition(&self) -> bool {
+        let text = self.generated();
+        let repeats = |length: usize| {
+            let mut tokens = text.rchunks_exact(length).take(REPETITIONS);
+            let last = tokens.next();
+            tokens.len() == REPETITIONS - 1 && tokens.all(|token| Some(token) == last)
+        };
+        text.len() - text.trim_ascii_end().len() >= REPETITIONS || (1..=LONGEST_TOKEN).any(repeats)
     }
 
     /// Checks a repeat of `span`. The SDKs may hand their user the repeat, so it must be what was judged.

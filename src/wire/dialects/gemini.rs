@@ -131,7 +131,7 @@ fn read_format<'a>(config: Node<'a>, asks: &mut Asks<'a>) {
     let mut texts = formats.map(|format| format.get("text"));
     if let Some(text) = texts.find(|&text| names_json(member(text, ["mimeType", "mime_type"]))) {
         asks.json = true;
-        asks.schema = SchemaSource::first_of([text.get("schema")]);
+        asks.schema = source(text.get("schema"), Language::GeminiJsonSchema);
     } else if names_json(member(config, ["responseMimeType", "response_mime_type"])) {
         asks.json = true;
         asks.schema = schema(
@@ -174,11 +174,11 @@ fn member<'a>(object: Node<'a>, spellings: [&str; 2]) -> Node<'a> {
 }
 
 fn schema<'a>(json_schema: Node<'a>, open_api: Node<'a>) -> Option<SchemaSource<'a>> {
-    let open_api = open_api.exists().then_some(SchemaSource {
-        node: open_api,
-        language: Language::OpenApi,
-    });
-    SchemaSource::first_of([json_schema]).or(open_api)
+    source(json_schema, Language::GeminiJsonSchema).or(source(open_api, Language::OpenApi))
+}
+
+fn source(node: Node<'_>, language: Language) -> Option<SchemaSource<'_>> {
+    node.exists().then_some(SchemaSource { node, language })
 }
 
 fn one_or_many(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {

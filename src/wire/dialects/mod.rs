@@ -3,6 +3,7 @@
 mod anthropic;
 mod gemini;
 mod gemini_pairs;
+mod ollama;
 mod openai_chat;
 mod openai_responses;
 
@@ -29,6 +30,8 @@ pub enum Dialect {
     Anthropic,
     /// Gemini `generateContent`, also on Vertex.
     Gemini,
+    /// Ollama's own `/api/chat` and `/api/generate`.
+    Ollama,
 }
 
 impl Dialect {
@@ -38,6 +41,7 @@ impl Dialect {
         Self::OpenAiResponses,
         Self::Anthropic,
         Self::Gemini,
+        Self::Ollama,
     ];
 
     pub(crate) fn format(self) -> &'static dyn Format {
@@ -46,6 +50,7 @@ impl Dialect {
             Self::OpenAiResponses => &openai_responses::OpenAiResponses,
             Self::Anthropic => &anthropic::Anthropic,
             Self::Gemini => &gemini::Gemini,
+            Self::Ollama => &ollama::Ollama,
         }
     }
 

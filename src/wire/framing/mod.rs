@@ -1,10 +1,12 @@
 //! How a stream is cut into events, apart from what the events say.
 
+mod lines;
 mod sse;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub(crate) use lines::JsonLines;
 use serde_json::Value;
 pub(crate) use sse::Sse;
 

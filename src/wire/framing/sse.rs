@@ -97,12 +97,10 @@ impl Framing for Sse {
                 .concat(),
             )
         };
+        payload.remove_line_breaks();
         let mut head = renamed(0..span.start);
         if !original.is_reusable {
-            // Data on several lines goes on one. To JSON, the line breaks between them are spaces.
-            for byte in payload.bytes.iter_mut().filter(|byte| **byte == b'\n') {
-                *byte = b' ';
-            }
+            // Data on several lines goes on one.
             if head.ends_with(b"data") {
                 head.to_mut().push(b':');
             }

@@ -13,9 +13,10 @@ mod unescaped;
 
 pub use dice::Dice;
 use jsonheal::Dialect;
-pub use reply::{End, Event, Reply};
+pub use reply::{End, Event, Frame, Reply};
 pub use run::{Outcome, run, run_body};
 
+/// The dialects whose streams are server-sent events.
 pub const DIALECTS: [Dialect; 4] = [
     Dialect::OpenAiChat,
     Dialect::OpenAiResponses,

@@ -11,6 +11,9 @@ pub struct Seen {
     pub texts: BTreeMap<u64, String>,
     /// The arguments of each call, by its index.
     pub calls: BTreeMap<u64, String>,
+    /// The name and the id of each call, by its index.
+    pub names: BTreeMap<u64, String>,
+    pub ids: BTreeMap<u64, String>,
     pub reasoning: String,
     /// Every whole repeat of a text or of arguments.
     pub repeats: Vec<String>,
@@ -34,6 +37,13 @@ pub fn documents(stream: &[u8]) -> Option<Vec<Value>> {
         .trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
         .replace('\r', "\n");
+    if text.trim_start().starts_with('{') {
+        return text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| line.parse().ok())
+            .collect();
+    }
     let data = |event: &str| {
         event
             .lines()
@@ -55,6 +65,7 @@ pub fn stream(dialect: Dialect, stream: &[u8]) -> Option<Seen> {
             Dialect::OpenAiChat => seen.chat(&event, "delta"),
             Dialect::OpenAiResponses => seen.responses_event(&event),
             Dialect::Anthropic => seen.anthropic_event(&event),
+            Dialect::Ollama => seen.ollama(&event),
             _ => seen.gemini(&event),
         }
     }
@@ -69,6 +80,7 @@ pub fn body(dialect: Dialect, body: &[u8]) -> Option<Seen> {
             for (item, index) in list(&body["output"]).zip(0..) {
                 list(&item["content"]).for_each(|part| add(&mut seen.texts, index, &part["text"]));
                 add(&mut seen.calls, index, &item["arguments"]);
+                seen.head(index, &item["name"], &item["call_id"]);
                 seen.reasoning += text(&item["summary"][0]["text"]);
             }
             seen.finish = text(&body["status"]).into();
@@ -78,10 +90,12 @@ pub fn body(dialect: Dialect, body: &[u8]) -> Option<Seen> {
                 add(&mut seen.texts, index, &block["text"]);
                 seen.calls
                     .extend(block.get("input").map(|input| (index, input.to_string())));
+                seen.head(index, &block["name"], &block["id"]);
                 seen.reasoning += text(&block["thinking"]);
             }
             seen.finish = text(&body["stop_reason"]).into();
         }
+        Dialect::Ollama => seen.ollama(&body),
         _ => seen.gemini(&body),
     }
     Some(seen)
@@ -106,6 +120,31 @@ fn add(texts: &mut BTreeMap<u64, String>, index: u64, piece: &Value) {
 }
 
 impl Seen {
+    /// Like the SDKs, it joins whatever comes twice.
+    fn head(&mut self, index: u64, name: &Value, id: &Value) {
+        add(&mut self.names, index, name);
+        add(&mut self.ids, index, id);
+    }
+
+    fn whole_call(&mut self, name: &Value, arguments: &Value) {
+        let index = self.calls.len() as u64;
+        self.calls.insert(index, arguments.to_string());
+        add(&mut self.names, index, name);
+    }
+
+    fn ollama(&mut self, line: &Value) {
+        let (generated, key) = line
+            .get("message")
+            .filter(|message| message.is_object())
+            .map_or((line, "response"), |message| (message, "content"));
+        add(&mut self.texts, 0, &generated[key]);
+        self.reasoning += text(&generated["thinking"]);
+        for call in list(&generated["tool_calls"]) {
+            self.whole_call(&call["function"]["name"], &call["function"]["arguments"]);
+        }
+        self.finish += text(&line["done_reason"]);
+    }
+
     fn chat(&mut self, document: &Value, member: &str) {
         for choice in list(&document["choices"]) {
             let message = &choice[member];
@@ -115,11 +154,9 @@ impl Seen {
                 &message["content"],
             );
             for (call, position) in list(&message["tool_calls"]).zip(0..) {
-                add(
-                    &mut self.calls,
-                    call["index"].as_u64().unwrap_or(position),
-                    &call["function"]["arguments"],
-                );
+                let index = call["index"].as_u64().unwrap_or(position);
+                add(&mut self.calls, index, &call["function"]["arguments"]);
+                self.head(index, &call["function"]["name"], &call["id"]);
             }
             self.reasoning += text(&message["reasoning_content"]);
             self.finish += text(&choice["finish_reason"]);
@@ -138,6 +175,9 @@ impl Seen {
                 .collect::<Vec<_>>()
         };
         match text(&event["type"]).trim_start_matches("response.") {
+            "output_item.added" => {
+                self.head(index, &event["item"]["name"], &event["item"]["call_id"])
+            }
             "content_part.added" => add(&mut self.texts, index, &"".into()),
             "output_text.delta" => add(&mut self.texts, index, &event["delta"]),
             "function_call_arguments.delta" => add(&mut self.calls, index, &event["delta"]),
@@ -161,6 +201,11 @@ impl Seen {
             ("content_block_start", _) if event["content_block"]["type"] == "text" => {
                 add(&mut self.texts, index, &event["content_block"]["text"]);
             }
+            ("content_block_start", _) => self.head(
+                index,
+                &event["content_block"]["name"],
+                &event["content_block"]["id"],
+            ),
             ("content_block_delta", "text_delta") => add(&mut self.texts, index, &delta["text"]),
             ("content_block_delta", "input_json_delta") => {
                 add(&mut self.calls, index, &delta["partial_json"])
@@ -174,10 +219,7 @@ impl Seen {
         for candidate in list(&document["candidates"]) {
             for part in list(&candidate["content"]["parts"]) {
                 match part["functionCall"].get("args") {
-                    Some(arguments) => drop(
-                        self.calls
-                            .insert(self.calls.len() as u64, arguments.to_string()),
-                    ),
+                    Some(arguments) => self.whole_call(&part["functionCall"]["name"], arguments),
                     None if part["thought"] == true => self.reasoning += text(&part["text"]),
                     None => add(&mut self.texts, number(&candidate["index"]), &part["text"]),
                 }

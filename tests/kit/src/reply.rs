@@ -28,16 +28,25 @@ pub struct Reply {
 
 #[derive(Clone, Debug)]
 pub struct Event {
-    pub name: Option<String>,
+    pub frame: Frame,
     pub data: String,
+}
+
+/// What is written around an event's data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Frame {
+    Data,
+    Named(String),
+    Line,
 }
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name
-            .iter()
-            .try_for_each(|name| writeln!(f, "event: {name}"))?;
-        writeln!(f, "data: {}\n", self.data)
+        match &self.frame {
+            Frame::Data => write!(f, "data: {}\n\n", self.data),
+            Frame::Named(name) => write!(f, "event: {name}\ndata: {}\n\n", self.data),
+            Frame::Line => writeln!(f, "{}", self.data),
+        }
     }
 }
 
@@ -88,6 +97,7 @@ impl Reply {
             Dialect::OpenAiChat => stream.chat(self, split),
             Dialect::OpenAiResponses => stream.responses(self, split),
             Dialect::Anthropic => stream.anthropic(self, split),
+            Dialect::Ollama => stream.ollama(self, split),
             _ => stream.gemini(self, split),
         }
         stream.events
@@ -114,6 +124,14 @@ impl Reply {
                 })
             }
             Dialect::OpenAiResponses => self.response(),
+            Dialect::Ollama => {
+                let calls: Vec<_> = calls.map(|(call, _)| json!({"function": {"name": "lookup", "arguments": object(call)}})).collect();
+                let message = json!({"role": "assistant", "content": text, "thinking": self.reasoning, "tool_calls": calls});
+                json!({
+                    "model": "m", "created_at": "2026-01-01T00:00:00Z", "message": message,
+                    "done": true, "done_reason": reason, "prompt_eval_count": 10, "eval_count": 20,
+                })
+            }
             Dialect::Anthropic => {
                 let thinking =
                     json!({"type": "thinking", "thinking": self.reasoning, "signature": "c2ln"});
@@ -153,6 +171,7 @@ impl Reply {
             Dialect::OpenAiChat => ["stop", "tool_calls", "length", "content_filter"],
             Dialect::OpenAiResponses => ["", "", "max_output_tokens", "content_filter"],
             Dialect::Anthropic => ["end_turn", "tool_use", "max_tokens", "refusal"],
+            Dialect::Ollama => ["stop", "stop", "length", "content_filter"],
             _ => ["STOP", "STOP", "MAX_TOKENS", "SAFETY"],
         };
         match self.end {
@@ -206,12 +225,15 @@ struct Writer {
 
 impl Writer {
     fn data(&mut self, data: String) {
-        self.events.push(Event { name: None, data });
+        self.events.push(Event {
+            frame: Frame::Data,
+            data,
+        });
     }
 
     fn named(&mut self, name: &str, members: &str) {
         self.events.push(Event {
-            name: Some(name.into()),
+            frame: Frame::Named(name.into()),
             data: format!(r#"{{"type":"{name}"{members}}}"#),
         });
     }
@@ -413,6 +435,40 @@ impl Writer {
             format!(r#","delta":{delta},"usage":{{"output_tokens":20}}"#),
         );
         event("message_stop", String::new());
+    }
+
+    fn ollama(&mut self, reply: &Reply, split: Split) {
+        let mut line = |message: String, ending: &str| {
+            let time = format!("2026-01-01T00:00:00.{}Z", self.rng.u32(..1_000_000));
+            let data = format!(
+                r#"{{"model":"m","created_at":"{time}","message":{{"role":"assistant",{message}}},"done":{ending}}}"#
+            );
+            self.events.push(Event {
+                frame: Frame::Line,
+                data,
+            });
+        };
+        for delta in split(&reply.reasoning) {
+            line(format!(r#""content":"","thinking":{delta}"#), "false");
+        }
+        for delta in split(&reply.blocks.concat()) {
+            line(format!(r#""content":{delta}"#), "false");
+        }
+        for call in &reply.calls {
+            let function = format!(
+                r#"{{"name":"lookup","arguments":{}}}"#,
+                call.replace('\n', " ")
+            );
+            line(
+                format!(r#""content":"","tool_calls":[{{"function":{function}}}]"#),
+                "false",
+            );
+        }
+        let reason = reply.finish_reason(Dialect::Ollama);
+        line(
+            r#""content":"""#.into(),
+            &format!(r#"true,"done_reason":"{reason}","prompt_eval_count":10,"eval_count":20"#),
+        );
     }
 
     fn gemini(&mut self, reply: &Reply, split: Split) {

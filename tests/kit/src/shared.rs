@@ -5,7 +5,7 @@ use std::path::Path;
 
 use jsonheal::{Dialect, Policy};
 
-use crate::{DIALECTS, Outcome, run, run_body};
+use crate::{Outcome, run, run_body};
 
 /// A real provider's response.
 pub struct Recording {
@@ -44,15 +44,19 @@ pub fn files(folder: &str) -> Vec<(String, Vec<u8>)> {
 }
 
 pub fn recordings() -> impl Iterator<Item = Recording> {
-    DIALECTS.into_iter().flat_map(|dialect| {
-        let recording = move |(name, bytes): (String, _)| Recording {
-            is_stream: name.ends_with(".sse"),
+    Dialect::ALL.iter().flat_map(|&dialect| {
+        let folder = match dialect {
+            Dialect::Ollama => "recordings-ollama".to_owned(),
+            _ => format!("recordings/{dialect}"),
+        };
+        let responses = files(&folder)
+            .into_iter()
+            .filter(|(name, _)| !name.ends_with(".tsv"));
+        responses.map(move |(name, bytes)| Recording {
+            is_stream: !name.ends_with(".json"),
             name,
             dialect,
             bytes,
-        };
-        files(&format!("recordings/{dialect}"))
-            .into_iter()
-            .map(recording)
+        })
     })
 }

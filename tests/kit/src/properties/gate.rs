@@ -1,11 +1,11 @@
 //! Properties of streams and bodies.
 
 use jsonheal::{Budget, Dialect, Expect, Finish, Limits, Policy, Reason, Verdict};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{is_json, mutate};
 use crate::reader::{self, Seen};
-use crate::{DIALECTS, Dice, End, Event, Outcome, Reply, damage, run, run_body};
+use crate::{Dice, End, Event, Outcome, Reply, damage, run, run_body};
 
 /// A response is released exactly when its texts heal, and a client then sees the healed texts and nothing else changed.
 pub fn responses_get_the_text_verdict(dialect: Dialect, dice: &mut Dice) {
@@ -46,11 +46,11 @@ pub fn damaged_responses_are_safe(dialect: Dialect, dice: &mut Dice) {
         policy = policy.with_repair(|_, _| async { Some(json!({"from": "hook"})) });
     }
     let (stream, outcome) = judge_every_way(dialect, &events, &policy, dice);
-    if let (None, Some(_)) = (outcome.reason(), reader::documents(&stream)) {
+    if let (None, Some(sent)) = (outcome.reason(), reader::documents(&stream)) {
         let seen =
             reader::stream(dialect, &outcome.bytes).expect("a readable stream stays readable");
         assert!(
-            shows_only_json(&seen, &stream),
+            is_usable(&seen, &sent),
             "{seen:?}\n{}",
             String::from_utf8_lossy(&stream)
         );
@@ -91,8 +91,9 @@ pub fn damaged_responses_are_safe(dialect: Dialect, dice: &mut Dice) {
 
 /// Bytes that only resemble a stream are judged alike however they are chunked.
 pub fn any_bytes_are_framed_alike(dice: &mut Dice) {
-    let (dialect, policy) = (dice.pick(&DIALECTS), Policy::default());
-    let mut stream = Style::pick(dice).write(&events(&reply(dialect, dice), dialect, dice), false);
+    let (dialect, policy) = (dice.pick(Dialect::ALL), Policy::default());
+    let mut stream =
+        Style::pick(dialect, dice).write(&events(&reply(dialect, dice), dialect, dice), false);
     let pieces: &[&[u8]] = &[
         b"\n",
         b"\r",
@@ -141,7 +142,9 @@ fn reply(dialect: Dialect, dice: &mut Dice) -> Reply {
         _ => damage::noise(dice),
     };
     let arguments = |dice: &mut Dice| match text(dice) {
-        _ if dialect == Dialect::Gemini => json!({"value": damage::value(dice)}).to_string(),
+        _ if matches!(dialect, Dialect::Gemini | Dialect::Ollama) => {
+            json!({"value": damage::value(dice)}).to_string()
+        }
         text if matches!(text.trim_ascii(), "" | "null") => "{}".into(),
         text => text,
     };
@@ -167,7 +170,7 @@ fn reply(dialect: Dialect, dice: &mut Dice) -> Reply {
     }
 }
 
-fn events(reply: &Reply, dialect: Dialect, dice: &mut Dice) -> Vec<Event> {
+pub(super) fn events(reply: &Reply, dialect: Dialect, dice: &mut Dice) -> Vec<Event> {
     let (most, as_code_units) = (dice.pick(&[7, 1, 50, 400]), dice.one_in(8));
     reply.events_split(dialect, &mut |text| {
         if as_code_units && text != reply.reasoning {
@@ -198,14 +201,26 @@ struct Style {
     after_key: &'static str,
     ping: &'static str,
     lacks_last_line: bool,
+    is_lines: bool,
 }
 
 /// A comment that no other event has, so that no event is like an earlier one and each is parsed in full.
 const SPOILER: &str = ": spoiler ";
 
 impl Style {
-    fn pick(dice: &mut Dice) -> Self {
+    fn pick(dialect: Dialect, dice: &mut Dice) -> Self {
+        if dialect == Dialect::Ollama {
+            return Self {
+                line_end: dice.pick(&["\n", "\r\n"]),
+                start: dice.pick(&["", "", "", "\u{feff}"]),
+                after_key: "",
+                ping: dice.pick(&["", "", "\n"]),
+                lacks_last_line: dice.one_in(5),
+                is_lines: true,
+            };
+        }
         Self {
+            is_lines: false,
             line_end: dice.pick(&["\n", "\n", "\r\n", "\r"]),
             start: dice.pick(&["", "", "", "\u{feff}"]),
             after_key: dice.pick(&["", "", "", "", "\ndata: "]),
@@ -216,7 +231,10 @@ impl Style {
 
     fn write(self, events: &[Event], spoil: bool) -> Vec<u8> {
         let written = events.iter().enumerate().map(|(nth, event)| {
-            let spoiler = if spoil {
+            let spoiler = if spoil && self.is_lines {
+                // Lines have no comments, so the number is spelled in white space.
+                format!("\t{nth:b}").replace('0', " ").replace('1', "\t")
+            } else if spoil {
                 format!("{SPOILER}{nth}\n")
             } else {
                 String::new()
@@ -235,6 +253,17 @@ impl Style {
     }
 
     fn unspoil(self, released: &str) -> Vec<u8> {
+        if self.is_lines {
+            let rest = released.strip_prefix(self.start).unwrap_or(released);
+            let lines = rest
+                .split_inclusive('\n')
+                .map(|line| line.trim_start_matches([' ', '\t']));
+            return [&released[..released.len() - rest.len()]]
+                .into_iter()
+                .chain(lines)
+                .collect::<String>()
+                .into();
+        }
         let mut parts = released.split(SPOILER);
         let first = parts.next().into_iter();
         first
@@ -245,13 +274,13 @@ impl Style {
 }
 
 /// Checks that chunks and the fast path change nothing, and gives the stream and its outcome.
-fn judge_every_way(
+pub(super) fn judge_every_way(
     dialect: Dialect,
     events: &[Event],
     policy: &Policy,
     dice: &mut Dice,
 ) -> (Vec<u8>, Outcome) {
-    let style = Style::pick(dice);
+    let style = Style::pick(dialect, dice);
     let stream = style.write(events, false);
     let outcome = run(dialect, policy, [&stream]);
     outcome.assert_same(&run(dialect, policy, dice.chunks(&stream)), &stream);
@@ -350,12 +379,30 @@ fn check_release(
     assert!(seen.repeats.iter().all(is_current), "{seen:?}");
 }
 
-/// Whether a client that joins the deltas of a turn without tools gets JSON, or no text at all.
-fn shows_only_json(seen: &Seen, stream: &[u8]) -> bool {
-    let stream = String::from_utf8_lossy(stream);
-    let has_other_text = ["lookup", "function", "tool_use", "commentary"]
-        .iter()
-        .any(|word| stream.contains(word));
+/// Whether a client that joins the deltas gets JSON: for each call, or else for the answer if there is any text.
+fn is_usable(seen: &Seen, sent: &[Value]) -> bool {
+    if !seen.calls.is_empty() || !seen.names.is_empty() {
+        let named = seen
+            .calls
+            .iter()
+            .filter(|(index, _)| seen.names.contains_key(index));
+        return named
+            .map(|(_, arguments)| arguments)
+            .all(|arguments| arguments.is_empty() || is_json(arguments));
+    }
+    // The reader knows nothing of commentary, nor of a call that only a closing event tells of.
+    let items = sent.iter().flat_map(|event| {
+        event["response"]["output"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([&event["item"]])
+    });
+    let mut unread =
+        items.filter(|item| item["phase"] == "commentary" || item["type"] == "function_call");
     let joined = seen.texts().concat();
-    has_other_text || joined.is_empty() || is_json(&joined) || seen.texts().into_iter().all(is_json)
+    joined.is_empty()
+        || is_json(&joined)
+        || seen.texts().into_iter().all(is_json)
+        || unread.next().is_some()
 }

@@ -1,11 +1,13 @@
 //! What must hold for every input. Each property panics where it does not.
 
+mod calls;
 mod gate;
 mod mutate;
 mod request;
 mod schema;
 mod text;
 
+pub use calls::{calls_in_text_are_lifted_only_whole, mended_calls_are_the_calls_meant};
 pub use gate::{
     any_bytes_are_framed_alike, damaged_responses_are_safe, responses_get_the_text_verdict,
 };
