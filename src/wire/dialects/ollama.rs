@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::{count, openai_chat, quoted};
 use crate::finish::Finish;
-use crate::json::{Kind, Node, Outline};
+use crate::json::{Kind, Node, Outline, to_string};
 use crate::report::Usage;
 use crate::wire::asks::{Asks, SchemaSource, ToolChoice};
+use crate::wire::correction::{Correction, texts};
 use crate::wire::edit::Edits;
 use crate::wire::fact::{
     Emit, Fact, Form, Grouping, Input, Mention, Place, emit_error, emit_stale,
@@ -29,6 +30,58 @@ impl Endpoint for Ollama {
 
     fn claims(&self, path: &str, _: &dyn Fn(&str) -> bool) -> bool {
         path.starts_with("/api/") && !path.starts_with("/api/v1/")
+    }
+
+    fn has_versions(&self) -> bool {
+        false
+    }
+
+    fn lists_models_at(&self, endpoint: &str) -> bool {
+        endpoint == "/api/tags"
+    }
+
+    fn model_list(&self, models: &[&str]) -> Value {
+        let models: Vec<_> = models
+            .iter()
+            .map(|name| json!({"name": name, "model": name}))
+            .collect();
+        json!({"models": models})
+    }
+
+    fn correct(&self, body: Node<'_>, correction: &Correction<'_>, edits: &mut Edits) {
+        if !body.get("messages").exists() {
+            // `/api/generate` has one prompt, and no turns.
+            let mut prompt = to_string(&body.get("prompt").text());
+            for message in correction.plain_messages() {
+                let message: Value = message.parse().unwrap_or_default();
+                let heading = if message["role"] == "assistant" {
+                    "Your reply was:\n"
+                } else {
+                    ""
+                };
+                prompt += &format!(
+                    "\n\n{heading}{}",
+                    message["content"].as_str().unwrap_or_default()
+                );
+            }
+            return edits.set(body, "prompt", quoted(&prompt));
+        }
+        let (mut calls, mut messages) = (Vec::new(), Vec::new());
+        for call in &correction.calls {
+            let Ok(Value::Object(arguments)) = call.arguments.parse() else {
+                break;
+            };
+            calls.push(json!({"function": {"name": call.name, "arguments": arguments}}));
+            messages.push(json!({"role": "tool", "tool_name": call.name, "content": call.result}));
+        }
+        if calls.is_empty() || calls.len() < correction.calls.len() {
+            return correction.add_to(body, "messages", &correction.plain_messages(), edits);
+        }
+        messages.insert(
+            0,
+            json!({"role": "assistant", "content": correction.text, "tool_calls": calls}),
+        );
+        correction.add_to(body, "messages", &texts(&messages), edits);
     }
 
     fn request_outline(&self) -> Outline {
