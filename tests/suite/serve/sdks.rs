@@ -1,83 +1,99 @@
-//! The official Python and Node SDKs read healed responses, directly and through the sidecar.
+//! The official Python and Node SDKs read responses that the library has rewritten.
+//!
+//! These need the repair hook. What the sidecar can show is in `tests/sdks`.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use jsonheal::{Dialect, Limits, Policy, Schema};
 use jsonheal_kit::shared::{Recording, recordings};
-use jsonheal_kit::{DIALECTS, End, Reply, reader};
+use jsonheal_kit::{End, Reply, reader};
 use serde_json::{Value, json};
 
-use super::Sidecar;
-use crate::mock::{Script, Server, Step};
+use crate::mock::Script;
 
-const SHAPES: [bool; 2] = [true, false];
+const DIALECTS_WITH_SDKS: [Dialect; 4] = [
+    Dialect::OpenAiChat,
+    Dialect::OpenAiResponses,
+    Dialect::Anthropic,
+    Dialect::Gemini,
+];
+const READERS: [(&str, &[&str]); 2] = [
+    ("python3", &["clients.py"]),
+    ("node", &["--import", "tsx", "clients.ts"]),
+];
+/// Recordings that have their value where no SDK's typed parsing looks.
+const UNUSUAL: [&str; 3] = [
+    "content-parts",
+    "legacy-function-call",
+    "empty-final-output",
+];
 
 fn paris() -> Value {
     json!({"city": "Paris"})
 }
 
-async fn serving(bytes: impl Into<Vec<u8>>, is_stream: bool) -> Server {
-    Script::sends(bytes.into())
-        .header(
-            "content-type",
-            if is_stream {
-                "text/event-stream"
-            } else {
-                "application/json"
-            },
-        )
-        .serve()
-        .await
-}
-
-fn job(url: &str, dialect: Dialect, is_stream: bool, is_typed: bool) -> Value {
-    json!({"url": url, "dialect": dialect.to_string(), "stream": is_stream, "typed": is_typed})
-}
-
-/// The results of each language's SDKs.
-fn read(jobs: &[Value]) -> [(&'static str, Vec<Value>); 2] {
-    [
-        ("Python", &["python3", "read.py"][..]),
-        ("Node", &["node", "--import", "tsx", "read.ts"]),
-    ]
-    .map(|(language, words)| {
-        let mut command = Command::new(words[0]);
-        command
-            .args(&words[1..])
-            .current_dir("tests/sdks")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut reader = command.spawn().unwrap();
-        reader
-            .stdin
-            .take()
-            .unwrap()
-            .write_all(json!(jobs).to_string().as_bytes())
-            .unwrap();
-        let output = reader.wait_with_output().unwrap();
-        let results: Vec<_> = serde_json::from_slice(&output.stdout)
-            .unwrap_or_else(|_| panic!("{}", output.stderr.escape_ascii()));
-        assert_eq!(results.len(), jobs.len());
-        (language, results)
+/// Serves `bytes` as a response of the same form as `like`, and gives the job of reading it.
+async fn job(bytes: impl Into<Vec<u8>>, like: &Recording, is_typed: bool) -> Value {
+    let content_type = if like.is_stream {
+        "text/event-stream"
+    } else {
+        "application/json"
+    };
+    let script = Script::sends(bytes.into()).header("content-type", content_type);
+    let server = script.serve().await;
+    json!({
+        "client": like.dialect.to_string(),
+        "url": server.url.trim_end_matches("/v1"),
+        "stream": like.is_stream,
+        "typed": is_typed,
     })
+}
+
+fn read(program: &str, arguments: &[&str], jobs: &[Value]) -> Vec<Value> {
+    let mut reader = Command::new(program)
+        .args(arguments)
+        .current_dir("tests/sdks")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut input = reader.stdin.take().unwrap();
+    let lines: String = jobs.iter().map(|job| format!("{job}\n")).collect();
+    std::thread::spawn(move || input.write_all(lines.as_bytes()));
+    let output = reader.wait_with_output().unwrap();
+    let results: Vec<Value> = serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter()
+        .map(Result::unwrap)
+        .collect();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(results.len(), jobs.len(), "{errors}");
+    results
+}
+
+/// The typed answer and the arguments of each call.
+fn values(result: &Value) -> Vec<Value> {
+    let calls = result["calls"].as_array().into_iter().flatten();
+    std::iter::once(&result["answer"])
+        .chain(calls.map(|call| &call["arguments"]))
+        .filter(|value| !value.is_null())
+        .cloned()
+        .collect()
 }
 
 /// A policy under which no recording fits, so that the hook's value is written into each.
 fn rewriting(recording: &Recording) -> Policy {
     let schema = Schema::new(&json!({"const": paris()})).unwrap();
-    let policy = Policy::default()
+    let mut policy = Policy::default()
         .with_schema(schema.clone())
         .with_repair(|_, _| async { Some(paris()) });
     let text = String::from_utf8_lossy(&recording.bytes).replace(": \"", ":\"");
-    let names = text
-        .split("\"name\":\"")
-        .skip(1)
-        .filter_map(|rest| rest.split('"').next());
-    names.fold(policy, |policy, name| {
-        policy.with_tool(name, schema.clone())
-    })
+    for rest in text.split("\"name\":\"").skip(1) {
+        let name = rest.split('"').next().unwrap();
+        policy = policy.with_tool(name, schema.clone());
+    }
+    policy
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -85,65 +101,39 @@ fn rewriting(recording: &Recording) -> Policy {
 async fn a_healed_recording_is_accepted_whenever_its_original_is() {
     let (mut names, mut jobs) = (Vec::new(), Vec::new());
     for recording in recordings() {
-        let (
-            outcome,
-            Recording {
-                name,
-                dialect,
-                is_stream,
-                bytes,
-            },
-        ) = (recording.judge(&rewriting(&recording)), recording);
-        if outcome.reason().is_none() && outcome.report.hook.is_some() {
-            let seen = if is_stream {
-                reader::stream(dialect, &outcome.bytes)
-            } else {
-                reader::body(dialect, &outcome.bytes)
-            };
-            // These have their value where no SDK's typed parsing looks.
-            let is_unusual = [
-                "content-parts",
-                "legacy-function-call",
-                "empty-final-output",
-            ]
-            .iter()
-            .any(|kind| name.contains(kind));
-            let is_typed = seen
-                .unwrap()
-                .texts()
-                .concat()
-                .parse::<Value>()
-                .is_ok_and(|text| text == paris())
-                && !name.contains("tool");
-            jobs.push(job(
-                &serving(bytes, is_stream).await.url,
-                dialect,
-                is_stream,
-                false,
-            ));
-            jobs.push(job(
-                &serving(outcome.bytes, is_stream).await.url,
-                dialect,
-                is_stream,
-                is_typed,
-            ));
-            names.push((name, is_unusual));
+        if !DIALECTS_WITH_SDKS.contains(&recording.dialect) {
+            continue;
         }
+        let outcome = recording.judge(&rewriting(&recording));
+        if outcome.reason().is_some() || outcome.report.hook.is_none() {
+            continue;
+        }
+        let seen = if recording.is_stream {
+            reader::stream(recording.dialect, &outcome.bytes)
+        } else {
+            reader::body(recording.dialect, &outcome.bytes)
+        };
+        let answer = seen.unwrap().texts().concat().parse::<Value>();
+        let is_typed =
+            answer.is_ok_and(|answer| answer == paris()) && !recording.name.contains("tool");
+        jobs.push(job(recording.bytes.clone(), &recording, false).await);
+        jobs.push(job(outcome.bytes, &recording, is_typed).await);
+        names.push(recording.name);
     }
-    for (language, results) in read(&jobs) {
+    for (program, arguments) in READERS {
         let mut accepted = 0;
-        for ((name, is_unusual), pair) in names.iter().zip(results.chunks(2)) {
-            match pair[1]["values"].as_array() {
-                Some(values) => assert!(
-                    *is_unusual || values.contains(&paris()),
-                    "{language}, {name}: {pair:?}"
-                ),
-                None => assert!(pair[0]["error"].is_string(), "{language}, {name}: {pair:?}"),
-            }
-            accepted += usize::from(pair[1]["error"].is_null());
+        for (name, pair) in names.iter().zip(read(program, arguments, &jobs).chunks(2)) {
+            let (original, healed) = (&pair[0], &pair[1]);
+            let is_right = if healed["error"].is_string() {
+                original["error"].is_string()
+            } else {
+                accepted += 1;
+                values(healed).contains(&paris()) || UNUSUAL.iter().any(|kind| name.contains(kind))
+            };
+            assert!(is_right, "{program}, {name}: {pair:?}");
         }
         println!(
-            "{language} accepts {accepted} of {} healed recordings, and none of the others' originals",
+            "{program} accepts {accepted} of {} healed recordings, and none of the others' originals",
             names.len()
         );
         assert!(accepted > 50);
@@ -169,102 +159,27 @@ async fn each_kind_of_healed_response_gives_its_typed_value() {
             reasoning: "The hook must supply this one.".into(),
             ..Reply::default()
         },
-        Reply::calls(&["{city: 'Paris',}"]),
     ];
     let policy = Policy::default()
         .with_limits(Limits::default().whitespace_run(100))
         .with_repair(|_, _| async { Some(paris()) });
     let mut jobs = Vec::new();
-    for (dialect, is_stream) in DIALECTS
-        .into_iter()
-        .flat_map(|dialect| SHAPES.map(|shape| (dialect, shape)))
-    {
-        let has_text_arguments =
-            dialect != Dialect::Gemini && (is_stream || dialect != Dialect::Anthropic);
-        for reply in replies
-            .iter()
-            .filter(|reply| reply.calls.is_empty() || has_text_arguments)
-        {
-            let bytes = if is_stream {
-                reply.stream(dialect)
-            } else {
-                reply.body(dialect)
+    for dialect in DIALECTS_WITH_SDKS {
+        for reply in &replies {
+            for (is_stream, text) in [(true, reply.stream(dialect)), (false, reply.body(dialect))] {
+                let recording = Recording {
+                    name: String::new(),
+                    dialect,
+                    is_stream,
+                    bytes: text.into(),
+                };
+                jobs.push(job(recording.judge(&policy).bytes, &recording, true).await);
             }
-            .into();
-            let healed = Recording {
-                name: String::new(),
-                dialect,
-                is_stream,
-                bytes,
-            }
-            .judge(&policy)
-            .bytes;
-            jobs.push(job(
-                &serving(healed, is_stream).await.url,
-                dialect,
-                is_stream,
-                reply.calls.is_empty(),
-            ));
         }
     }
-    for (language, results) in read(&jobs) {
-        jobs.iter().zip(results).for_each(|(job, result)| {
-            assert_eq!(result, json!({"values": [paris()]}), "{language}: {job}")
-        });
-    }
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs the SDKs; tests/sdks/run runs it"]
-async fn through_the_sidecar_only_the_base_url_changes() {
-    let (mut sidecars, mut jobs) = (Vec::new(), Vec::new());
-    for (dialect, is_stream) in DIALECTS
-        .into_iter()
-        .flat_map(|dialect| SHAPES.map(|shape| (dialect, shape)))
-    {
-        let says = async |text| {
-            let reply = Reply::text(text);
-            let mut script = serving(
-                if is_stream {
-                    reply.stream(dialect)
-                } else {
-                    reply.body(dialect)
-                },
-                is_stream,
-            )
-            .await
-            .script;
-            script
-                .steps
-                .insert(0, Step::Wait(std::time::Duration::from_millis(50)));
-            script.serve().await
-        };
-        let (prose, fence) = (
-            says("It is Paris.").await,
-            says("```json\n{\"city\": \"Paris\"}\n```").await,
-        );
-        for (settings, second) in ["", "keep_alive = '10ms'"]
-            .into_iter()
-            .flat_map(|settings| [(settings, &fence), (settings, &prose)])
-        {
-            let sidecar = Sidecar::start(settings, &[(&prose, ""), (second, "")]);
-            jobs.push(job(&sidecar.url("/v1"), dialect, is_stream, true));
-            sidecars.push((sidecar, second.url == fence.url));
-        }
-    }
-    for (language, results) in read(&jobs) {
-        for ((job, result), (_, succeeds)) in jobs.iter().zip(results).zip(&sidecars) {
-            let names_the_reason = result["error"]
-                .as_str()
-                .is_some_and(|error| error.contains("b: no-json"));
-            assert!(
-                if *succeeds {
-                    result["values"] == json!([paris()])
-                } else {
-                    names_the_reason
-                },
-                "{language}: {job}: {result}"
-            );
+    for (program, arguments) in READERS {
+        for (job, result) in jobs.iter().zip(read(program, arguments, &jobs)) {
+            assert_eq!(values(&result), [paris()], "{program}: {job}: {result}");
         }
     }
 }

@@ -1,0 +1,35 @@
+"""One provider, one sidecar with default settings, and one Node process serve nearly all the tests."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from clients import Clients, running_clients
+from servers import Upstream, running_sidecar, running_upstream
+
+os.environ |= {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true", "NO_PROXY": "127.0.0.1"}
+
+
+@pytest.fixture(scope="session")
+def binary() -> str:
+    return os.environ.get("JSONHEAL_BINARY", str(Path(__file__).parents[2] / "target/debug/jsonheal"))
+
+
+@pytest.fixture(scope="session")
+def upstream() -> Iterator[Upstream]:
+    with running_upstream() as upstream:
+        yield upstream
+
+
+@pytest.fixture(scope="session")
+def sidecar(binary: str, upstream: Upstream) -> Iterator[str]:
+    with running_sidecar(binary, f"[[upstream]]\nurl = '{upstream.url}'") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def clients() -> Iterator[Clients]:
+    with running_clients() as clients:
+        yield clients
