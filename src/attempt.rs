@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::failure::Failure;
 use crate::report::{Report, Verdict};
 
 /// One try of one candidate of a [`Chain`](crate::Chain).
@@ -18,6 +19,10 @@ pub struct Attempt {
     pub report: Report,
     /// What was wrong, if it failed. It holds no model text.
     pub error: Option<String>,
+    /// The HTTP status, if a response came.
+    pub status: Option<u16>,
+    /// Whether it asked the model again about an earlier reply.
+    pub is_reask: bool,
     /// Whether the caller went away during it.
     pub cancelled: bool,
     /// The time from opening it to its verdict.
@@ -36,37 +41,68 @@ impl fmt::Display for Attempt {
 
 pub(crate) type Observer = Arc<dyn Fn(&Attempt) + Send + Sync>;
 
-/// An attempt under way. The observer hears of it exactly once: when it ends, or as cancelled when this is dropped.
+/// What a chain does about a failure, whenever that comes.
+pub(crate) type OnFailure = Box<dyn FnOnce(&mut Failure) + Send + Sync>;
+
+/// An attempt under way. The observers hear of it exactly once: when it ends, or as cancelled when this is dropped.
 pub(crate) struct Watch {
-    candidate: Arc<str>,
-    started: Instant,
-    observer: Option<Observer>,
+    pub candidate: Arc<str>,
+    pub started: Instant,
+    pub status: Option<u16>,
+    is_reask: bool,
+    observers: [Option<Observer>; 2],
+    on_failure: Option<OnFailure>,
     has_ended: bool,
 }
 
 impl Watch {
-    pub fn start(candidate: Arc<str>, observer: Option<Observer>) -> Self {
+    pub fn start(
+        candidate: Arc<str>,
+        is_reask: bool,
+        observers: [Option<Observer>; 2],
+        on_failure: OnFailure,
+    ) -> Self {
         Self {
             candidate,
             started: Instant::now(),
-            observer,
+            status: None,
+            is_reask,
+            observers,
+            on_failure: Some(on_failure),
             has_ended: false,
         }
     }
 
     /// The attempt as it stands.
-    pub fn attempt(&self, report: Report, error: Option<String>) -> Attempt {
+    pub fn attempt(&self, report: Report) -> Attempt {
         Attempt {
             candidate: self.candidate.clone(),
             report,
-            error,
+            error: None,
+            status: self.status,
+            is_reask: self.is_reask,
             cancelled: false,
             elapsed: self.started.elapsed(),
         }
     }
 
-    pub fn end(mut self, report: Report, error: Option<String>) -> Attempt {
-        let attempt = self.attempt(report, error);
+    pub fn end(mut self, report: Report) -> Attempt {
+        let attempt = self.attempt(report);
+        self.announce(&attempt);
+        attempt
+    }
+
+    pub fn fail(mut self, failure: &mut Failure) -> Attempt {
+        failure
+            .rejection
+            .set_candidate(Some(self.candidate.clone()));
+        if let Some(on_failure) = self.on_failure.take() {
+            on_failure(failure);
+        }
+        let attempt = Attempt {
+            error: Some(failure.rejection.to_string()),
+            ..self.attempt(failure.rejection.report().clone())
+        };
         self.announce(&attempt);
         attempt
     }
@@ -75,7 +111,7 @@ impl Watch {
         if !self.has_ended && !std::thread::panicking() {
             self.announce(&Attempt {
                 cancelled: true,
-                ..self.attempt(report, None)
+                ..self.attempt(report)
             });
         }
     }
@@ -83,7 +119,7 @@ impl Watch {
     fn announce(&mut self, attempt: &Attempt) {
         self.has_ended = true;
         tracing::debug!(%attempt, elapsed = ?attempt.elapsed, "attempt ended");
-        if let Some(observer) = &self.observer {
+        for observer in self.observers.iter().flatten() {
             observer(attempt);
         }
     }

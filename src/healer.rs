@@ -122,7 +122,7 @@ async fn or_hook<'a>(
         return outcome;
     };
     let limit = settings.deadlines.hook(Duration::ZERO);
-    let Some(call) = hook::ask(settings.repair.as_ref(), &rejection, limit) else {
+    let Some(call) = hook::ask(settings.repair.as_ref(), &rejection, None, limit) else {
         return Err(rejection);
     };
     let json = call.await;

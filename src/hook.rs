@@ -8,6 +8,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
+use crate::json::Tree;
 use crate::reason::Reason;
 use crate::rejection::Rejection;
 use crate::report::HookResult;
@@ -20,6 +21,9 @@ use crate::text::{Rules, Subject};
 /// It is called at most once per request, and only for a reply that was read to its end: never for a refusal, a
 /// filter, a limit or a provider's fault. What it returns must fit the schema, and is released as it is if there is none.
 /// A panic counts as `None`.
+///
+/// In a chain, [`Rejection::candidate`] says whose reply it was. [`Policy::with_repair_fn`](crate::Policy::with_repair_fn)
+/// takes a closure that returns JSON text, and [`DynRepairStrategy`] is the form for trait objects.
 ///
 /// A closure that takes a `String` and a [`Rejection`] is a strategy:
 ///
@@ -50,25 +54,44 @@ where
     }
 }
 
-/// [`RepairStrategy`] in a form that a policy can store.
-pub(crate) trait DynRepair: Send + Sync {
-    fn call<'a>(&'a self, error: &'a Rejection) -> BoxFuture<'a, Option<Value>>;
+/// [`RepairStrategy`] as a trait object, for [`Policy::with_dyn_repair`](crate::Policy::with_dyn_repair). Every
+/// `RepairStrategy` is one.
+pub trait DynRepairStrategy: Send + Sync {
+    /// Gives the answer as JSON text, which keeps its order of members and its digits, or `None` to let `error` stand.
+    /// Text that is not JSON counts as `None`.
+    fn repair_text<'a>(&'a self, error: &'a Rejection) -> BoxFuture<'a, Option<String>>;
 }
 
-impl<T: RepairStrategy> DynRepair for T {
-    fn call<'a>(&'a self, error: &'a Rejection) -> BoxFuture<'a, Option<Value>> {
-        let repair = async move { self.repair(error.raw(), error).await };
-        AssertUnwindSafe(repair)
-            .catch_unwind()
-            .map(|outcome| outcome.ok().flatten())
-            .boxed()
+impl<T: RepairStrategy> DynRepairStrategy for T {
+    fn repair_text<'a>(&'a self, error: &'a Rejection) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async move { Some(self.repair(error.raw(), error).await?.to_string()) })
+    }
+}
+
+/// A closure that returns JSON text.
+pub(crate) struct TextFn<F>(F);
+
+impl<F> TextFn<F> {
+    pub fn new(repair: F) -> Self {
+        Self(repair)
+    }
+}
+
+impl<F, Fut> DynRepairStrategy for TextFn<F>
+where
+    F: Fn(String, Rejection) -> Fut + Send + Sync,
+    Fut: Future<Output = Option<String>> + Send + 'static,
+{
+    fn repair_text<'a>(&'a self, error: &'a Rejection) -> BoxFuture<'a, Option<String>> {
+        Box::pin(self.0(error.raw().to_owned(), error.clone()))
     }
 }
 
 /// Asks the hook for JSON, if there is one and `rejection` is its business. It may take as long as `limit`.
 pub(crate) fn ask(
-    hook: Option<&Arc<dyn DynRepair>>,
+    hook: Option<&Arc<dyn DynRepairStrategy>>,
     rejection: &Rejection,
+    candidate: Option<Arc<str>>,
     limit: Option<Duration>,
 ) -> Option<BoxFuture<'static, Option<String>>> {
     use Reason::*;
@@ -86,14 +109,18 @@ pub(crate) fn ask(
             | NoToolCall
     );
     let hook = hook.filter(|_| is_about_text)?.clone();
-    let rejection = rejection.clone();
+    let mut rejection = rejection.clone();
+    rejection.set_candidate(candidate);
     Some(Box::pin(async move {
-        let call = hook.call(&rejection);
-        let value = match limit {
+        let call = AssertUnwindSafe(async { hook.repair_text(&rejection).await }).catch_unwind();
+        let outcome = match limit {
             Some(limit) => tokio::time::timeout(limit, call).await.ok()?,
             None => call.await,
         };
-        Some(value?.to_string())
+        let text = outcome.ok()??;
+        let json = text.trim_ascii();
+        let is_json = Tree::default().parse(json.as_bytes(), usize::MAX).is_ok();
+        is_json.then(|| json.to_owned())
     }))
 }
 

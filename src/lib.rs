@@ -37,6 +37,7 @@
 //! | `schema` | Making a [`Schema`], and so policies for requests that have one |
 //! | `schemars` | `Policy::for_type`, which takes the schema from a Rust type. Implies `schema` |
 //! | `http` | The `http` module: an `http_body::Body` adapter and a tower layer. Implies `schema` |
+//! | `axum` | `HealLayer` reads a request's whole path under a nested axum router. Implies `http` |
 //! | `cli` | The `jsonheal` binary. Implies `schema` |
 //! | `serve` | `jsonheal serve`, the sidecar. Implies `cli` and `http` |
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -46,9 +47,11 @@ mod attempt;
 mod budget;
 mod chain;
 mod failover;
+mod failure;
 mod finish;
 mod fix;
 mod gate;
+mod head;
 mod healer;
 mod hook;
 #[cfg(feature = "http")]
@@ -73,13 +76,14 @@ mod wire;
 
 pub use attempt::Attempt;
 pub use budget::Budget;
-pub use chain::{Candidate, Chain, ChainRequest, Upstream};
+pub use chain::{Call, Candidate, Chain, ChainRequest, OwnedRequest, Upstream};
 pub use failover::Failover;
 pub use finish::Finish;
 pub use fix::{Fix, FixKind};
 pub use gate::{End, Gate, Status};
+pub use head::Head;
 pub use healer::{Healed, Healer, Preview, heal};
-pub use hook::RepairStrategy;
+pub use hook::{DynRepairStrategy, RepairStrategy};
 pub use level::{Level, ParseLevelError};
 pub use limits::{Deadlines, Limits};
 pub use mismatch::Mismatch;

@@ -7,9 +7,10 @@ use bytes::Bytes;
 
 use crate::budget::Budget;
 use crate::finish::Finish;
-use crate::hook::{DynRepair, RepairStrategy};
+use crate::hook::{DynRepairStrategy, RepairStrategy, TextFn};
 use crate::level::Level;
 use crate::limits::{Deadlines, Limits};
+use crate::rejection::Rejection;
 use crate::report::Report;
 use crate::schema::Schema;
 use crate::text::{Rules, Subject};
@@ -64,7 +65,7 @@ pub(crate) struct Settings {
     /// Whether `stop` may mean that a stop sequence ended the reply.
     pub stop_sequences: bool,
     pub budget: Option<Budget>,
-    pub repair: Option<Arc<dyn DynRepair>>,
+    pub repair: Option<Arc<dyn DynRepairStrategy>>,
     pub observe_only: Option<ReportObserver>,
 }
 
@@ -139,7 +140,23 @@ impl Policy {
 
     /// Gives `strategy` one chance at a reply that could not be healed. Only the async interfaces call it.
     pub fn with_repair(self, strategy: impl RepairStrategy) -> Self {
-        self.with(|settings| settings.repair = Some(Arc::new(strategy)))
+        self.with_dyn_repair(Arc::new(strategy))
+    }
+
+    /// Like [`with_repair`](Self::with_repair), for a closure that needs no type annotations and returns JSON text.
+    pub fn with_repair_fn<Fut>(
+        self,
+        repair: impl Fn(String, Rejection) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Option<String>> + Send + 'static,
+    {
+        self.with_dyn_repair(Arc::new(TextFn::new(repair)))
+    }
+
+    /// Like [`with_repair`](Self::with_repair), for a trait object.
+    pub fn with_dyn_repair(self, strategy: Arc<dyn DynRepairStrategy>) -> Self {
+        self.with(|settings| settings.repair = Some(strategy))
     }
 
     /// Makes the stream adapter pass every chunk on as it comes, and tell `observer` at the end what the verdict would

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -36,6 +37,7 @@ impl Reason {
                 verdict: Verdict::Failover(self),
                 ..Report::default()
             },
+            candidate: None,
             turn: None,
             failed_call: None,
             provider_error: None,
@@ -67,6 +69,7 @@ struct Details {
     mismatch: Option<Mismatch>,
     raw: String,
     report: Report,
+    candidate: Option<Arc<str>>,
     turn: Option<Turn>,
     failed_call: Option<FailedCall>,
     provider_error: Option<Bytes>,
@@ -146,6 +149,11 @@ impl Rejection {
         format!("{}, at: {excerpt}", self.0.detail)
     }
 
+    /// The name of the candidate whose reply this was, in a [`Chain`](crate::Chain).
+    pub fn candidate(&self) -> Option<&str> {
+        self.0.candidate.as_deref()
+    }
+
     /// The tool call that failed, if one did.
     pub fn failed_call(&self) -> Option<&FailedCall> {
         self.0.failed_call.as_ref()
@@ -156,7 +164,7 @@ impl Rejection {
         self.0.turn.as_ref()
     }
 
-    /// The error that the provider reported inside its response, as it wrote it. It may quote the prompt or a key.
+    /// The error that the provider reported, in an event or with a status, as it wrote it. It may quote the prompt or a key.
     pub fn provider_error(&self) -> Option<&Bytes> {
         self.0.provider_error.as_ref()
     }
@@ -198,6 +206,10 @@ impl Rejection {
             ..report
         };
         self
+    }
+
+    pub(crate) fn set_candidate(&mut self, name: Option<Arc<str>>) {
+        self.0.candidate = name;
     }
 
     pub(crate) fn with_turn(mut self, turn: Turn) -> Self {

@@ -43,6 +43,8 @@ pub enum Verdict {
     Clean,
     /// Released with the changes in [`Report::fixes`], or with the hook's value.
     Healed,
+    /// Passed on without being judged, as [`ChainRequest::unjudged`](crate::ChainRequest::unjudged) asks.
+    Passed,
     /// Not released.
     Failover(Reason),
 }

@@ -191,6 +191,13 @@ impl Request {
         self.with_correction(rejection, &Correction::new(rejection, &self.prefill))
     }
 
+    /// Like [`corrected`](Self::corrected), and never with a tool result.
+    pub(crate) fn corrected_in_words(&self, rejection: &Rejection) -> Option<Self> {
+        let mut correction = Correction::new(rejection, &self.prefill);
+        correction.calls.clear();
+        self.with_correction(rejection, &correction)
+    }
+
     fn with_correction(&self, rejection: &Rejection, correction: &Correction<'_>) -> Option<Self> {
         use Reason::{EventTooLarge, Filtered, Refused, TooLarge};
         let reason = rejection.reason();

@@ -12,8 +12,13 @@ const LONGEST: Duration = Duration::from_secs(3600);
 /// At most this many keys rest at once.
 const MAX_RESTING: usize = 16 << 10;
 
-/// A candidate's position, and hashes of the model and the credential: no key is stored.
-pub(super) type Key = (usize, u64, u64);
+/// What rests. It has hashes of the request's model and credential, where the candidate uses them: no key is stored.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub position: usize,
+    pub model: Option<u64>,
+    pub credential: Option<u64>,
+}
 
 #[derive(Default)]
 pub(super) struct Cooldowns {

@@ -1,19 +1,31 @@
 //! Failover over candidates.
+//!
+//! ```text
+//! request, owned ─► run ─► schedule: the next candidate, else asking again, else a retry
+//!                    └───► upstream ─► HealStream ─► released, or a failure for the schedule
+//! ```
 
+mod candidate;
 mod cooldown;
+pub(crate) mod owned;
 mod request;
-mod upstream;
+mod run;
+mod schedule;
+pub(crate) mod upstream;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use candidate::Candidate;
 use cooldown::Cooldowns;
+pub use owned::{Call, OwnedRequest};
 pub use request::ChainRequest;
+use run::Shared;
+use schedule::Persistence;
 pub use upstream::Upstream;
 
-use crate::attempt::{Attempt, Observer};
-use crate::limits::Deadlines;
+use crate::attempt::Attempt;
 use crate::policy::Policy;
 use crate::wire::dialects::Dialect;
 
@@ -23,9 +35,10 @@ use crate::wire::dialects::Dialect;
 ///
 /// | Whose fault | What happens |
 /// |---|---|
-/// | The model's | The next candidate is tried, skipping those of the same model. No one is penalised. |
-/// | The provider's | The next is tried, and this one goes to the back of the line until it has cooled down. |
-/// | The request's | The next is tried. If all say so, [`Failover::bad_request`](crate::Failover::bad_request) has the first one's answer. |
+/// | The model's | The next candidate is tried, skipping those of the same model. No one is penalised. With none left, the model can be [asked again](Self::with_reasks). |
+/// | The provider's | The next is tried, and this one goes to the back of the line until it has cooled down. With none left, it can be [retried](Self::with_retries). |
+/// | The request's | The next is tried. No one is penalised. |
+/// | Ours | The chain stops. |
 ///
 /// ```
 /// use jsonheal::{Candidate, Chain, Dialect, Policy, Upstream};
@@ -41,106 +54,62 @@ use crate::wire::dialects::Dialect;
 /// # Ok::<(), jsonheal::Failover<_>>(()) }).unwrap();
 /// ```
 #[must_use]
-pub struct Chain<T> {
-    candidates: Vec<Candidate<T>>,
-    cooldown: Duration,
-    cooldowns: Cooldowns,
-    observer: Option<Observer>,
-}
-
-/// One upstream, model and credential that a [`Chain`] may try.
-#[derive(Clone)]
-#[must_use]
-pub struct Candidate<T> {
-    name: Arc<str>,
-    target: T,
-    model: Option<String>,
-    deadlines: Option<Deadlines>,
-    has_own_credential: bool,
-}
-
-impl<T> Candidate<T> {
-    /// `name` stands for the candidate in trails, logs and errors; `target` is handed to the function that opens it.
-    pub fn new(name: &str, target: T) -> Self {
-        Self {
-            name: name.into(),
-            target,
-            model: None,
-            deadlines: None,
-            has_own_credential: false,
-        }
-    }
-
-    /// Declares which model it is. After a model's fault, the others of that model are skipped for the request.
-    pub fn with_model(self, model: &str) -> Self {
-        Self {
-            model: Some(model.into()),
-            ..self
-        }
-    }
-
-    /// Gives it deadlines in place of the policy's.
-    pub fn with_deadlines(self, deadlines: Deadlines) -> Self {
-        Self {
-            deadlines: Some(deadlines),
-            ..self
-        }
-    }
-
-    /// Declares that it never uses a request's [credential](ChainRequest::with_credential), so it cools down for all
-    /// requests at once.
-    pub fn with_own_credential(self) -> Self {
-        Self {
-            has_own_credential: true,
-            ..self
-        }
-    }
-}
+pub struct Chain<T>(Shared<T>);
 
 impl<T> Chain<T> {
     /// A chain of these candidates, the preferred one first. With none, every request fails.
     pub fn new(candidates: impl IntoIterator<Item = Candidate<T>>) -> Self {
-        Self {
+        Self(Shared {
             candidates: candidates.into_iter().collect(),
             cooldown: Duration::from_secs(30),
-            cooldowns: Cooldowns::default(),
+            cooldowns: Arc::new(Cooldowns::default()),
+            persistence: Persistence::default(),
             observer: None,
-        }
+        })
     }
 
     /// Sets how long a provider's fault cools a candidate down when there is no `Retry-After`. 30 seconds by default.
-    pub fn with_cooldown(self, cooldown: Duration) -> Self {
-        Self { cooldown, ..self }
+    pub fn with_cooldown(mut self, cooldown: Duration) -> Self {
+        self.0.cooldown = cooldown;
+        self
+    }
+
+    /// With no candidate left, shows the last model that failed its reply and what was wrong, up to this many times.
+    /// It applies to an [`OwnedRequest`], which has a request to correct. None by default.
+    pub fn with_reasks(mut self, reasks: u32) -> Self {
+        self.0.persistence.reasks = reasks;
+        self
+    }
+
+    /// With nothing else left, tries each candidate that had a transient fault up to this many times more: after the
+    /// wait that it asked for, if that is at most a minute, or else with backoff. None by default. It needs a Tokio timer.
+    pub fn with_retries(mut self, retries: u32) -> Self {
+        self.0.persistence.retries = retries;
+        self
+    }
+
+    /// Bounds all attempts of one request together, and the waits between them. It needs a Tokio timer.
+    pub fn with_deadline(mut self, deadline: Duration) -> Self {
+        self.0.persistence.deadline = Some(deadline);
+        self
     }
 
     /// Tells `observer` of every attempt as it ends, a cancelled one too.
-    pub fn with_observer(self, observer: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
-        Self {
-            observer: Some(Arc::new(observer)),
-            ..self
-        }
+    pub fn with_observer(mut self, observer: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
+        self.0.observer = Some(Arc::new(observer));
+        self
     }
 
     /// Begins one request.
     pub fn request<'a>(&'a self, dialect: Dialect, policy: &'a Policy) -> ChainRequest<'a, T> {
-        ChainRequest::new(self, dialect, policy)
-    }
-}
-
-// A target usually holds a key, so it is never shown.
-impl<T> fmt::Debug for Candidate<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Candidate")
-            .field("name", &self.name)
-            .field("model", &self.model)
-            .finish_non_exhaustive()
+        ChainRequest::new(&self.0, dialect, policy)
     }
 }
 
 impl<T> fmt::Debug for Chain<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Chain")
-            .field("candidates", &self.candidates)
+            .field("candidates", &self.0.candidates)
             .finish_non_exhaustive()
     }
 }

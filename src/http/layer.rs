@@ -4,22 +4,33 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
+use http::header::ACCEPT_ENCODING;
+use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::Instant;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::{HealBody, heal_response};
+use super::body::HealBody;
+use super::error::{error_response, failed};
+use super::heal::hold;
+use crate::failover::Failover;
 use crate::policy::Policy;
+use crate::report::Verdict;
+use crate::stream::opening::{Due, in_time};
 use crate::wire::dialects::Dialect;
 
 /// Heals the responses of a service that speaks a provider's API, by the policy that each request asks for.
 ///
-/// The dialect comes from the request's path. Other paths, and requests that want neither JSON nor tools, pass
-/// untouched. A failover becomes a 502 in the dialect's error shape, with the [`Rejection`](crate::Rejection) among
-/// its extensions, and a request whose schema cannot be enforced gets a 400.
+/// The dialect comes from the request's path, unless the layer is [told](Self::with_dialect). A nested axum router
+/// shortens that path, and with the `axum` feature the whole one is read. Other paths, and requests that want neither
+/// JSON nor tools, pass untouched.
+///
+/// The policy's deadlines include the wait for the service's headers. A failover becomes a 502 in the dialect's error
+/// shape, with the [`Rejection`](crate::Rejection) among its extensions, or the error event if text has already flowed.
+/// A request whose schema cannot be enforced gets a 400.
 ///
 /// ```
 /// use axum::{Router, routing::post};
@@ -32,6 +43,7 @@ use crate::wire::dialects::Dialect;
 #[must_use]
 pub struct HealLayer {
     policy: Policy,
+    dialect: Option<Dialect>,
     request_bytes: usize,
 }
 
@@ -40,8 +52,29 @@ impl HealLayer {
     pub fn new(policy: Policy) -> Self {
         Self {
             policy,
+            dialect: None,
             request_bytes: 32 << 20,
         }
+    }
+
+    /// Takes every `POST` for a generating request in `dialect`, whatever its path.
+    pub fn with_dialect(mut self, dialect: Dialect) -> Self {
+        self.dialect = Some(dialect);
+        self
+    }
+
+    fn dialect_of(&self, request: &Parts) -> Option<Dialect> {
+        if request.method != Method::POST {
+            return None;
+        }
+        #[cfg(feature = "axum")]
+        if let Some(whole) = request.extensions.get::<axum::extract::OriginalUri>()
+            && let Some(dialect) = self.dialect.or_else(|| Dialect::of_path(whole.path()))
+        {
+            return Some(dialect);
+        }
+        self.dialect
+            .or_else(|| Dialect::of_path(request.uri.path()))
     }
 
     /// Sets the largest request that is read; a larger one gets a 413. 32 MiB by default.
@@ -93,13 +126,11 @@ where
         let fresh = self.clone();
         let Self { mut inner, layer } = std::mem::replace(self, fresh);
         Box::pin(async move {
-            let dialect =
-                Dialect::of_path(request.uri().path()).filter(|_| request.method() == Method::POST);
-            let Some(dialect) = dialect else {
-                return Ok(inner.call(request).await?.map(HealBody::untouched));
-            };
-
             let (mut head, body) = request.into_parts();
+            let Some(dialect) = layer.dialect_of(&head) else {
+                let response = inner.call(Request::from_parts(head, body)).await?;
+                return Ok(response.map(HealBody::untouched));
+            };
             let body = match Limited::new(body, layer.request_bytes).collect().await {
                 Ok(body) => body.to_bytes(),
                 Err(cause) if cause.is::<LengthLimitError>() => {
@@ -125,26 +156,42 @@ where
                     return Ok(error(dialect, StatusCode::BAD_REQUEST, &cause.to_string()));
                 }
             };
-            if policy.is_some() {
-                head.headers
-                    .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-            }
-            let response = inner.call(Request::from_parts(head, body.into())).await?;
             let Some(policy) = policy else {
+                let response = inner.call(Request::from_parts(head, body.into())).await?;
                 return Ok(response.map(HealBody::untouched));
             };
-            Ok(heal_response(response, dialect, &policy)
-                .await
-                .unwrap_or_else(|failover| {
-                    let mut response =
-                        error(dialect, StatusCode::BAD_GATEWAY, &failover.to_string());
-                    response
-                        .extensions_mut()
-                        .insert(failover.rejection().clone());
-                    response
-                }))
+            head.headers
+                .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            let response = inner.call(Request::from_parts(head, body.into()));
+            heal(response, dialect, &policy).await
         })
     }
+}
+
+async fn heal<B: Body<Data = Bytes>, E>(
+    response: impl Future<Output = Result<Response<B>, E>>,
+    dialect: Dialect,
+    policy: &Policy,
+) -> Result<Response<HealBody<B>>, E> {
+    let (started, settings) = (Instant::now(), policy.settings());
+    let holds = settings.observe_only.is_none();
+    let due = Due::for_start(&settings.deadlines, started).filter(|_| holds);
+    let response = match in_time(due, response).await {
+        Ok(response) => response?,
+        Err(timeout) => {
+            return Ok(failed(dialect, &Failover::<()>::from(timeout)).map(HealBody::error));
+        }
+    };
+    if !response.status().is_success() {
+        return Ok(response.map(HealBody::untouched));
+    }
+    Ok(match hold(response, dialect, policy, Some(started)).await {
+        Ok(response) if holds && response.body().report().verdict == Verdict::Pending => {
+            response.map(HealBody::flowing)
+        }
+        Ok(response) => response.map(Into::into),
+        Err(failover) => failed(dialect, &failover).map(HealBody::error),
+    })
 }
 
 fn error<B: Body<Data = Bytes>>(
@@ -152,12 +199,5 @@ fn error<B: Body<Data = Bytes>>(
     status: StatusCode,
     message: &str,
 ) -> Response<HealBody<B>> {
-    let mut response = Response::new(HealBody::error(
-        dialect.error_body(status.as_u16(), message),
-    ));
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
+    error_response(dialect, status, message).map(HealBody::error)
 }

@@ -1,6 +1,7 @@
 //! Reading an upstream into a gate, and then asking the hook if need be.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -21,6 +22,8 @@ pub(crate) struct Driver<S: TryStream> {
     pub gate: Gate,
     pub progress: Option<Progress>,
     pub hook: Hook,
+    /// The name that the hook is told, in a chain.
+    pub candidate: Option<Arc<str>>,
     /// It is dropped as soon as the gate wants no more.
     upstream: Option<Pin<Box<S>>>,
     upstream_error: Option<S::Error>,
@@ -47,6 +50,7 @@ impl<S: TryStream<Ok = Bytes>> Driver<S> {
             gate,
             progress: None,
             hook: Hook::Unasked,
+            candidate: None,
             upstream: Some(Box::pin(upstream)),
             upstream_error: None,
             timer: Timer::default(),
@@ -119,7 +123,12 @@ impl<S: TryStream<Ok = Bytes>> Driver<S> {
         {
             let settings = self.gate.policy().settings();
             let limit = settings.deadlines.hook(self.gate.elapsed(now()));
-            if let Some(call) = hook::ask(settings.repair.as_ref(), rejection, limit) {
+            if let Some(call) = hook::ask(
+                settings.repair.as_ref(),
+                rejection,
+                self.candidate.clone(),
+                limit,
+            ) {
                 self.hook = Hook::Asking(call);
             }
         }

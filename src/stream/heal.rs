@@ -9,14 +9,18 @@ use bytes::Bytes;
 use futures::stream::FusedStream;
 use futures::{Stream, TryStream};
 use tokio::io::AsyncRead;
+use tokio::time::Instant;
 use tokio_util::io::ReaderStream;
 
 use super::driver::{Driver, Hook, Step};
 use super::observe::Observer;
+use super::pass::Passer;
 use super::progress::Progress;
 use crate::attempt::{Attempt, Watch};
 use crate::failover::Failover;
 use crate::gate::Gate;
+use crate::head::Head;
+use crate::limits::Deadlines;
 use crate::policy::Policy;
 use crate::report::{Report, Verdict};
 use crate::wire::dialects::Dialect;
@@ -43,12 +47,12 @@ const PIECES_PER_YIELD: usize = 64;
 pub trait HealExt: TryStream<Ok = Bytes> + Sized {
     /// Holds a provider's event stream until it can be judged.
     fn heal(self, dialect: Dialect, policy: &Policy) -> HealStream<Self> {
-        HealStream::new(self, Gate::stream(dialect, policy))
+        HealStream::new(self, dialect, Gate::stream(dialect, policy), None)
     }
 
     /// Holds a provider's non-streaming body until it can be judged.
     fn heal_body(self, dialect: Dialect, policy: &Policy) -> HealStream<Self> {
-        HealStream::new(self, Gate::body(dialect, policy))
+        HealStream::new(self, dialect, Gate::body(dialect, policy), None)
     }
 }
 
@@ -75,6 +79,8 @@ pub struct HealStream<S: TryStream> {
     /// Bytes that were passed while the verdict was awaited.
     passed: Option<Bytes>,
     report: Report,
+    dialect: Dialect,
+    pub(crate) head: Option<Head>,
     pub(crate) trail: Vec<Attempt>,
     watch: Option<Watch>,
 }
@@ -82,6 +88,7 @@ pub struct HealStream<S: TryStream> {
 enum State<S: TryStream> {
     Holding(Box<Driver<S>>),
     Observing(Box<Observer<S>>),
+    Passing(Passer<S>),
     Releasing {
         driver: Box<Driver<S>>,
         pieces: usize,
@@ -90,30 +97,79 @@ enum State<S: TryStream> {
 }
 
 impl<S: TryStream<Ok = Bytes>> HealStream<S> {
-    pub(crate) fn new(upstream: S, gate: Gate) -> Self {
-        let state = if gate.policy().settings().observe_only.is_some() {
-            State::Observing(Box::new(Observer::new(upstream, gate)))
-        } else {
-            State::Holding(Box::new(Driver::new(upstream, gate)))
-        };
+    /// The deadlines count from `started`, or else from the first poll.
+    pub(crate) fn new(
+        upstream: S,
+        dialect: Dialect,
+        mut gate: Gate,
+        started: Option<Instant>,
+    ) -> Self {
+        if gate.policy().settings().observe_only.is_some() {
+            return Self::in_state(
+                State::Observing(Box::new(Observer::new(upstream, gate))),
+                dialect,
+            );
+        }
+        if let Some(started) = started {
+            // The driver looks at the gate next.
+            let _ = gate.tick(started.into_std());
+        }
+        Self::in_state(
+            State::Holding(Box::new(Driver::new(upstream, gate))),
+            dialect,
+        )
+    }
+
+    pub(crate) fn unjudged(
+        upstream: S,
+        dialect: Dialect,
+        deadlines: &Deadlines,
+        started: Instant,
+    ) -> Self {
+        let passer = Passer::new(upstream, deadlines, started);
+        let mut stream = Self::in_state(State::Passing(passer), dialect);
+        stream.report.verdict = Verdict::Passed;
+        stream
+    }
+
+    fn in_state(state: State<S>, dialect: Dialect) -> Self {
         Self {
             state,
             passed: None,
             report: Report::default(),
+            dialect,
+            head: None,
             trail: Vec::new(),
             watch: None,
         }
     }
 
     /// Makes it an attempt of a chain.
-    pub(crate) fn in_chain(mut self, watch: Watch, hook_is_spent: bool) -> Self {
-        if let State::Holding(driver) = &mut self.state
-            && hook_is_spent
-        {
-            driver.hook = Hook::Spent;
+    pub(crate) fn in_chain(mut self, watch: Watch, head: Head, hook_is_spent: bool) -> Self {
+        if let State::Holding(driver) = &mut self.state {
+            driver.candidate = Some(watch.candidate.clone());
+            if hook_is_spent {
+                driver.hook = Hook::Spent;
+            }
         }
+        self.head = Some(head);
         self.watch = Some(watch);
         self
+    }
+
+    /// The dialect that it is in.
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// The name of the candidate that won, in a [`Chain`](crate::Chain).
+    pub fn candidate(&self) -> Option<&str> {
+        self.trail.last().map(|attempt| &*attempt.candidate)
+    }
+
+    /// The head of that candidate's response. What it says of the body's length or digest is stale after healing.
+    pub fn head(&self) -> Option<&Head> {
+        self.head.as_ref()
     }
 
     /// Keeps `progress` up to date while the response is held.
@@ -121,7 +177,7 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
         match &mut self.state {
             State::Holding(driver) => driver.progress = Some(progress.clone()),
             State::Observing(observer) => observer.progress = Some(progress.clone()),
-            State::Releasing { .. } | State::Done => {}
+            State::Passing(_) | State::Releasing { .. } | State::Done => {}
         }
         self
     }
@@ -164,40 +220,47 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
             _ if self.passed.is_some() => return Poll::Ready(Ok(())),
             State::Holding(driver) => ready!(driver.poll(cx)),
             State::Observing(observer) => ready!(observer.poll(cx)),
+            State::Passing(passer) => ready!(passer.poll(cx)),
             State::Releasing { .. } | State::Done => return Poll::Ready(Ok(())),
         };
-        let outcome = match step {
+        let mut outcome = match step {
             Step::Passed(bytes) => {
                 self.passed = Some(bytes);
                 if let Some(watch) = self.watch.as_ref().filter(|_| self.trail.is_empty()) {
-                    self.trail.push(watch.attempt(Report::default(), None));
+                    self.trail.push(watch.attempt(self.report.clone()));
                 }
                 return Poll::Ready(Ok(()));
             }
             Step::Released => Ok(()),
             Step::Failed(failover) => Err(failover),
         };
-        self.conclude(outcome.as_ref().err());
+        self.conclude(outcome.as_mut().err());
         Poll::Ready(outcome)
     }
 
-    fn conclude(&mut self, failover: Option<&Failover<S::Error>>) {
-        match (std::mem::replace(&mut self.state, State::Done), failover) {
+    fn conclude(&mut self, failover: Option<&mut Failover<S::Error>>) {
+        match (std::mem::replace(&mut self.state, State::Done), &failover) {
             (_, Some(failover)) => self.report = failover.report().clone(),
             (State::Holding(mut driver), None) => {
                 self.report = driver.gate.take_report();
                 self.state = State::Releasing { driver, pieces: 0 };
             }
             (State::Observing(mut observer), None) => self.report = observer.gate.take_report(),
-            (State::Releasing { .. } | State::Done, None) => {}
+            (State::Passing(_) | State::Releasing { .. } | State::Done, None) => {}
         }
-        trace(&self.report, failover);
-        if let Some(watch) = self.watch.take() {
-            // This takes the place of what was noted when the first bytes were passed.
-            self.trail.pop();
-            self.trail
-                .push(watch.end(self.report.clone(), failover.map(Failover::to_string)));
-        }
+        trace(&self.report, failover.as_deref());
+        let Some(watch) = self.watch.take() else {
+            return;
+        };
+        // This takes the place of what was noted when the first bytes were passed.
+        self.trail.pop();
+        self.trail.push(match failover.map(Failover::failure_mut) {
+            Some(failure) => {
+                failure.head.clone_from(&self.head);
+                watch.fail(failure)
+            }
+            None => watch.end(self.report.clone()),
+        });
     }
 }
 
@@ -206,7 +269,7 @@ impl<S: TryStream> Drop for HealStream<S> {
         let gate = match &mut self.state {
             State::Holding(driver) => &mut driver.gate,
             State::Observing(observer) => &mut observer.gate,
-            State::Releasing { .. } | State::Done => return,
+            State::Passing(_) | State::Releasing { .. } | State::Done => return,
         };
         if let Some(watch) = &mut self.watch {
             watch.cancel(gate.report().clone());

@@ -13,6 +13,7 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use super::heal::HealStream;
 use crate::failover::Failover;
 use crate::wire::dialects::Dialect;
+use crate::wire::format::Shape;
 use crate::wire::framing::strip_bom;
 
 /// A response body for headers that have already gone out: comments while the verdict is awaited, then the released
@@ -33,6 +34,7 @@ pub struct KeepAlive<F, S: TryStream> {
     period: Duration,
     timer: Option<Pin<Box<Sleep>>>,
     sent: Sent,
+    relays: bool,
 }
 
 enum State<F, S: TryStream> {
@@ -48,9 +50,9 @@ enum Sent {
     Events,
 }
 
-impl<F, S> KeepAlive<F, S>
+impl<F, S, E> KeepAlive<F, S>
 where
-    F: Future<Output = Result<HealStream<S>, Failover<S::Error>>>,
+    F: Future<Output = Result<HealStream<S>, Failover<E>>>,
     S: TryStream<Ok = Bytes>,
 {
     /// Awaits `verdict`, from [`HealStream::verdict`] or a [`Chain`](crate::Chain), and sends a comment after each
@@ -64,6 +66,7 @@ where
             period,
             timer: None,
             sent: Sent::Nothing,
+            relays: false,
         }
     }
 
@@ -72,17 +75,48 @@ where
         Self { grace, ..self }
     }
 
-    fn poll_response(
-        &mut self,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Bytes, Failover<S::Error>>>> {
+    /// Makes a failure end in the provider's own words, where a client may see them.
+    #[cfg(feature = "http")]
+    pub(crate) fn relaying(self) -> Self {
+        Self {
+            relays: true,
+            ..self
+        }
+    }
+
+    fn poll_response(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
         if let State::Awaiting(verdict) = &mut self.state {
-            self.state = State::Streaming(Box::new(std::task::ready!(verdict.as_mut().poll(cx))?));
+            match std::task::ready!(verdict.as_mut().poll(cx)) {
+                Ok(stream) => self.state = State::Streaming(Box::new(stream)),
+                Err(failover) => return Poll::Ready(Some(self.fail(&failover))),
+            }
         }
-        match &mut self.state {
-            State::Streaming(stream) => stream.poll_next_unpin(cx),
-            _ => Poll::Ready(None),
+        let State::Streaming(stream) = &mut self.state else {
+            return Poll::Ready(None);
+        };
+        let next = std::task::ready!(stream.poll_next_unpin(cx));
+        Poll::Ready(next.map(|bytes| bytes.unwrap_or_else(|failover| self.fail(&failover))))
+    }
+
+    /// Ends the stream, and gives its last bytes.
+    fn fail<Cause>(&mut self, failover: &Failover<Cause>) -> Bytes {
+        self.state = State::Done;
+        let (failure, reason) = (failover.failure(), failover.reason());
+        if self.relays {
+            if let Some(substitute) = &failure.substitute {
+                return substitute.clone();
+            }
+            if let Some(error) = failure.public_error().filter(|error| !error.is_empty()) {
+                let status = failure.status().filter(|&status| status >= 400);
+                return self.dialect.relayed_error(
+                    status.unwrap_or(reason.status()),
+                    error,
+                    Shape::Stream,
+                );
+            }
         }
+        self.dialect
+            .own_error(reason, &failover.to_string(), Shape::Stream)
     }
 
     fn poll_comment(&mut self, cx: &mut Context<'_>) -> Poll<Bytes> {
@@ -113,9 +147,9 @@ where
     }
 }
 
-impl<F, S> Stream for KeepAlive<F, S>
+impl<F, S, E> Stream for KeepAlive<F, S>
 where
-    F: Future<Output = Result<HealStream<S>, Failover<S::Error>>>,
+    F: Future<Output = Result<HealStream<S>, Failover<E>>>,
     S: TryStream<Ok = Bytes>,
 {
     type Item = Result<Bytes, Infallible>;
@@ -125,14 +159,10 @@ where
             Poll::Pending => return self.poll_comment(cx).map(|comment| Some(Ok(comment))),
             Poll::Ready(None) => return Poll::Ready(None),
             // A byte-order mark is one only at the very start.
-            Poll::Ready(Some(Ok(bytes))) if self.sent == Sent::Comments => {
+            Poll::Ready(Some(bytes)) if self.sent == Sent::Comments => {
                 bytes.slice_ref(strip_bom(&bytes))
             }
-            Poll::Ready(Some(Ok(bytes))) => bytes,
-            Poll::Ready(Some(Err(failover))) => {
-                self.state = State::Done;
-                self.dialect.error_event(&failover.to_string())
-            }
+            Poll::Ready(Some(bytes)) => bytes,
         };
         self.sent = Sent::Events;
         self.timer = None;

@@ -4,6 +4,8 @@ pub(crate) mod driver;
 mod heal;
 mod keep_alive;
 mod observe;
+pub(crate) mod opening;
+mod pass;
 pub(crate) mod progress;
 pub(crate) mod timer;
 

@@ -17,6 +17,7 @@ use serde_json::Value;
 use super::destination::{ClientPath, Destination};
 use super::format::{Format, Shape};
 use crate::json::Node;
+use crate::reason::Reason;
 
 /// A provider's wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -149,19 +150,49 @@ impl Dialect {
 
     /// An error body in this dialect's shape, which its SDKs turn into their own exceptions.
     pub fn error_body(self, status: u16, message: &str) -> Bytes {
-        self.format()
-            .error(status, "jsonheal", message, Shape::Body)
-            .to_string()
-            .into()
+        let error = self
+            .format()
+            .error(status, "jsonheal", message, Shape::Body);
+        self.write(&error, Shape::Body)
     }
 
     /// An error event, for a stream whose headers have already gone out.
     pub fn error_event(self, message: &str) -> Bytes {
-        let (format, mut event) = (self.format(), Vec::new());
-        format.framing().wrap(
-            &format.error(502, "jsonheal", message, Shape::Stream),
-            &mut event,
-        );
+        let error = self.format().error(502, "jsonheal", message, Shape::Stream);
+        self.write(&error, Shape::Stream)
+    }
+
+    /// An error whose code is `reason`.
+    pub(crate) fn own_error(self, reason: Reason, message: &str, shape: Shape) -> Bytes {
+        let error = self
+            .format()
+            .error(reason.status(), reason.into(), message, shape);
+        self.write(&error, shape)
+    }
+
+    /// A provider's error, or the document that holds one, as a body or an event that this dialect's SDKs raise on.
+    pub(crate) fn relayed_error(self, status: u16, error: &[u8], shape: Shape) -> Bytes {
+        let document: Value =
+            serde_json::from_slice(error).unwrap_or_else(|_| String::from_utf8_lossy(error).into());
+        let error = document.get("error").unwrap_or(&document);
+        let message = error
+            .as_str()
+            .or(error["message"].as_str())
+            .unwrap_or_default();
+        let code = error["code"].as_str().unwrap_or(Reason::ErrorEvent.into());
+        let mut relayed = self.format().error(status, code, message, shape);
+        if error.is_object() && relayed["error"].is_object() {
+            relayed["error"] = error.clone();
+        }
+        self.write(&relayed, shape)
+    }
+
+    fn write(self, document: &Value, shape: Shape) -> Bytes {
+        if shape == Shape::Body {
+            return document.to_string().into();
+        }
+        let mut event = Vec::new();
+        self.format().framing().wrap(document, &mut event);
         event.into()
     }
 }

@@ -2,18 +2,18 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroUsize};
-
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use http::{HeaderName, HeaderValue};
-use humantime_serde::Serde;
 use jsonheal::{Deadlines, Dialect, Level};
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
+use strum::IntoStaticStr;
 
-use url::Url;
-
-use super::Args;
+use super::args::Args;
+use super::values::{
+    BaseUrl, Header, Listed, Name, Secret, by_name, duration_or_off, some_by_name,
+};
 
 const TOKEN_VARIABLE: &str = "JSONHEAL_TOKEN";
 
@@ -23,10 +23,27 @@ pub struct Config {
     pub listen: SocketAddr,
     #[serde(rename = "token_env")]
     pub token: Option<Secret>,
-    pub level: Named<Level>,
-    pub keep_alive: Option<Serde<Duration>>,
-    pub cooldown: Serde<Duration>,
-    pub shutdown_grace: Serde<Duration>,
+    #[serde(deserialize_with = "by_name")]
+    pub level: Level,
+    #[serde(deserialize_with = "by_name")]
+    pub expect: Expectation,
+    #[serde(deserialize_with = "by_name")]
+    pub on_failure: OnFailure,
+    pub observe_only: bool,
+    pub reasks: u32,
+    pub retries: u32,
+    #[serde(deserialize_with = "duration_or_off")]
+    pub deadline: Option<Duration>,
+    #[serde(deserialize_with = "duration_or_off")]
+    pub keep_alive: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub cooldown: Duration,
+    #[serde(with = "humantime_serde")]
+    pub write_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub shutdown_grace: Duration,
+    pub save_rejected: Option<PathBuf>,
+    pub max_saved_bytes: u64,
     pub max_connections: NonZeroU32,
     pub max_request_bytes: NonZeroU32,
     pub max_held_bytes: NonZeroUsize,
@@ -39,10 +56,19 @@ impl Default for Config {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 8787).into(),
             token: None,
-            level: Named(Level::default()),
-            keep_alive: None,
-            cooldown: Duration::from_secs(30).into(),
-            shutdown_grace: Duration::from_secs(600).into(),
+            level: Level::default(),
+            expect: Expectation::Auto,
+            on_failure: OnFailure::Error,
+            observe_only: false,
+            reasks: 1,
+            retries: 0,
+            deadline: None,
+            keep_alive: Some(Duration::from_secs(30)),
+            cooldown: Duration::from_secs(30),
+            write_timeout: Duration::from_secs(60),
+            shutdown_grace: Duration::from_secs(600),
+            save_rejected: None,
+            max_saved_bytes: 100 << 20,
             max_connections: const { NonZeroU32::new(10_000).unwrap() },
             max_request_bytes: const { NonZeroU32::new(32 << 20).unwrap() },
             max_held_bytes: const { NonZeroUsize::new(1 << 30).unwrap() },
@@ -51,13 +77,43 @@ impl Default for Config {
     }
 }
 
+/// What a reply must be.
+#[derive(Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Expectation {
+    /// What the request's members ask for.
+    Auto,
+    /// JSON, even if only the prompt asks for it.
+    Json,
+}
+
+impl Listed for Expectation {
+    const ALL: &'static [Self] = &[Self::Auto, Self::Json];
+}
+
+/// What a client gets when every reply was rejected.
+#[derive(Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum OnFailure {
+    Error,
+    /// The last whole reply, as it came.
+    Return,
+}
+
+impl Listed for OnFailure {
+    const ALL: &'static [Self] = &[Self::Error, Self::Return];
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Upstream {
     pub url: BaseUrl,
     #[serde(default)]
     pub name: Name,
-    pub dialect: Option<Named<Dialect>>,
+    #[serde(default, deserialize_with = "some_by_name")]
+    pub dialect: Option<Dialect>,
+    #[serde(default)]
+    pub models: Vec<String>,
     pub model: Option<String>,
     #[serde(rename = "key_env")]
     pub key: Option<Secret>,
@@ -65,9 +121,12 @@ pub struct Upstream {
     pub forward_client_key: Option<bool>,
     #[serde(default)]
     pub omit: Vec<String>,
-    first_token: Option<Serde<Duration>>,
-    idle: Option<Serde<Duration>>,
-    total: Option<Serde<Duration>>,
+    #[serde(default, with = "humantime_serde")]
+    first_token: Option<Duration>,
+    #[serde(default, with = "humantime_serde")]
+    idle: Option<Duration>,
+    #[serde(default, with = "humantime_serde")]
+    total: Option<Duration>,
 }
 
 impl Config {
@@ -106,17 +165,12 @@ impl Config {
 
     /// Gives each upstream a name of its own, and settles which of them get a client's key.
     fn complete_upstreams(&mut self) {
-        let first_origin = self.upstreams[0].url.0.origin();
+        let first_origin = self.upstreams[0].url.as_url().origin();
         let mut names = Vec::new();
         for (upstream, nth) in self.upstreams.iter_mut().zip(1..) {
-            let (url, Name(name)) = (&upstream.url.0, &mut upstream.name);
-            if name.is_empty() {
-                url.authority().clone_into(name);
-            }
-            if names.contains(name) {
-                *name = format!("{name}#{nth}");
-            }
-            names.push(name.clone());
+            let url = upstream.url.as_url();
+            upstream.name.complete(url.authority(), nth, &names);
+            names.push(upstream.name.as_str().to_owned());
             upstream
                 .forward_client_key
                 .get_or_insert(url.origin() == first_origin);
@@ -129,14 +183,23 @@ impl Upstream {
         self.key.is_none() && self.forward_client_key == Some(true)
     }
 
-    pub fn speaks(&self, dialect: Dialect) -> bool {
-        self.dialect.is_none_or(|Named(own)| own == dialect)
+    /// Whether a request for `model` may go to it. One that names no models takes any, and so does a request.
+    pub fn serves(&self, model: Option<&str>) -> bool {
+        let Some(model) = model.filter(|_| !self.models.is_empty()) else {
+            return true;
+        };
+        self.models
+            .iter()
+            .any(|served| match served.strip_suffix('*') {
+                Some(start) => model.starts_with(start),
+                None => model == served,
+            })
     }
 
     /// The defaults are long, because a reasoning model can be silent for minutes.
     pub fn deadlines(&self) -> Deadlines {
-        let or_minutes = |wait: Option<Serde<Duration>>, minutes: u64| {
-            wait.map_or(Duration::from_secs(60 * minutes), Serde::into_inner)
+        let or_minutes = |wait: Option<Duration>, minutes: u64| {
+            wait.unwrap_or(Duration::from_secs(60 * minutes))
         };
         Deadlines::default()
             .first_token(or_minutes(self.first_token, 10))
@@ -169,107 +232,4 @@ fn parse(text: &str) -> anyhow::Result<Config> {
         };
         anyhow!("line {}{key}: {message}", 1 + before.matches('\n').count())
     })
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub struct BaseUrl(pub Url);
-
-impl TryFrom<String> for BaseUrl {
-    type Error = &'static str;
-
-    fn try_from(url: String) -> Result<Self, Self::Error> {
-        match Url::parse(&url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-        {
-            None => Err("expected a URL such as http://127.0.0.1:8080/v1"),
-            Some(url) if url.authority().contains('@') => {
-                Err("the URL has a user or a password; use `key_env`")
-            }
-            Some(url) => Ok(Self(url)),
-        }
-    }
-}
-
-/// An upstream's name, which goes into headers, logs and metrics as it is.
-#[derive(Default, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Name(pub String);
-
-impl TryFrom<String> for Name {
-    type Error = &'static str;
-
-    fn try_from(name: String) -> Result<Self, Self::Error> {
-        let is_plain = name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte));
-        is_plain
-            .then_some(Self(name))
-            .ok_or("a name may have only ASCII letters, digits and -_.:/")
-    }
-}
-
-/// The value of the environment variable that a setting names.
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub struct Secret(pub String);
-
-impl TryFrom<String> for Secret {
-    type Error = String;
-
-    fn try_from(variable: String) -> Result<Self, String> {
-        let is_name = variable
-            .bytes()
-            .all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-        let shown = if is_name { &variable } else { "that it names" };
-        match std::env::var(&variable).unwrap_or_default().trim() {
-            "" => Err(format!(
-                "the environment variable {shown} is empty or not set"
-            )),
-            value if HeaderValue::from_str(value).is_ok() => Ok(Self(value.into())),
-            _ => Err(format!(
-                "the environment variable {shown} holds a control character"
-            )),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub struct Header(pub HeaderName);
-
-impl TryFrom<String> for Header {
-    type Error = http::header::InvalidHeaderName;
-
-    fn try_from(name: String) -> Result<Self, Self::Error> {
-        name.try_into().map(Self)
-    }
-}
-
-/// An enum, by the name that it has on the command line.
-#[derive(Clone, Copy)]
-pub struct Named<T>(pub T);
-
-pub trait Listed: Copy + Into<&'static str> + 'static {
-    const ALL: &'static [Self];
-}
-
-impl Listed for Level {
-    const ALL: &'static [Self] = Level::ALL;
-}
-
-impl Listed for Dialect {
-    const ALL: &'static [Self] = Dialect::ALL;
-}
-
-impl<'de, T: Listed> Deserialize<'de> for Named<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::named(T::ALL, &String::deserialize(deserializer)?)
-            .map(Self)
-            .ok_or_else(|| {
-                let names: Vec<&str> = T::ALL.iter().map(|&value| value.into()).collect();
-                de::Error::custom(format!("expected one of {}", names.join(", ")))
-            })
-    }
 }

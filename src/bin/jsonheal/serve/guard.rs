@@ -9,8 +9,8 @@ use http::{HeaderValue, StatusCode};
 use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 
-use super::config::Secret;
 use super::refusal::Refusal;
+use super::values::Secret;
 
 /// Where the SDKs put a key, and the header for a token that is sent beside a provider's key.
 const KEY_HEADERS: &[&str] = &[
@@ -22,7 +22,8 @@ const KEY_HEADERS: &[&str] = &[
 ];
 const KEY_PARAMETERS: &[&str] = &["key", "api_key", "api-key", "apikey", "access_token"];
 
-pub fn admit(request: &Parts, token: Option<&Secret>) -> Result<(), Refusal> {
+/// `keys` are the request's [`keys`].
+pub fn admit(request: &Parts, keys: &[Vec<u8>], token: Option<&Secret>) -> Result<(), Refusal> {
     let header = |name: &str| request.headers.get(name).map(HeaderValue::as_bytes);
     if header(ORIGIN.as_str()).is_some()
         || header("sec-fetch-site").is_some_and(|site| site != b"none")
@@ -33,8 +34,10 @@ pub fn admit(request: &Parts, token: Option<&Secret>) -> Result<(), Refusal> {
         ));
     }
     match token {
-        Some(Secret(token))
-            if !keys(request).any(|key| key.as_slice().ct_eq(token.as_bytes()).into()) =>
+        Some(token)
+            if !keys
+                .iter()
+                .any(|key| key.ct_eq(token.expose().as_bytes()).into()) =>
         {
             Err(Refusal::new(
                 StatusCode::UNAUTHORIZED,

@@ -1,83 +1,116 @@
 //! Connections: how many, how slow, and their end at shutdown.
 
+use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Context;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
 
+use super::args::Args;
 use super::config::Config;
-use super::proxy::Proxy;
+use super::proxy::{Proxy, Resources};
+use super::signals::{Signal, Signals};
 
 /// How long a connection may take to send a request's head. It outlasts the idle time of usual load balancers.
 const HEAD_TIME: Duration = Duration::from_secs(75);
+/// While others wait, a connection that begins no request for this long gives up its place.
+const CROWDED_TIME: Duration = Duration::from_millis(200);
 const BACKLOG: u32 = 8192;
+/// What a connection may have unread or unsent. It also bounds the head of a request.
+const BUFFER: usize = 64 << 10;
 
-pub async fn serve(config: Config) -> anyhow::Result<()> {
-    let (address, connections, grace) = (
-        config.listen,
-        config.max_connections.get(),
-        *config.shutdown_grace,
-    );
-    // Each connection has one more to its upstream.
-    let files = 2 * u64::from(connections) + 64;
-    if let Some(allowed) = rlimit::increase_nofile_limit(files)
-        .ok()
-        .filter(|&allowed| allowed < files)
-    {
-        tracing::warn!(
-            allowed,
-            needed = files,
-            "the limit on open files is too low for `max_connections`"
-        );
-    }
-    let service = TowerToHyperService::new(Arc::new(Proxy::new(config)?).router());
+/// What the listener tells all connections.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Notice {
+    /// A connection is waiting for a place.
+    Crowded,
+    Stopping,
+}
+
+pub async fn serve(config: Config, mut args: Args) -> anyhow::Result<()> {
+    let (address, connections) = (config.listen, config.max_connections.get());
+    // A reload must ask for a token by the address that is in use.
+    args.listen = Some(address);
+    raise_file_limit(connections);
+    let resources = Arc::new(Resources::new(&config)?);
+    let proxy = watch::Sender::new(Arc::new(Proxy::new(config, resources)?));
     let listener = bind(address).with_context(|| format!("cannot listen on {address}"))?;
-    let mut stop = pin!(stop_signal()?);
+    let mut signals = Signals::new()?;
     tracing::info!(address = %listener.local_addr()?, "listening");
 
-    let (room, graceful) = (
-        Arc::new(Semaphore::new(connections as usize)),
-        GracefulShutdown::new(),
-    );
-    let mut server = http1::Builder::new();
-    server
-        .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIME);
-    loop {
-        let (socket, permit) = tokio::select! {
-            accepted = accept(&listener, &room) => accepted,
-            () = &mut stop => break,
-        };
-        let connection =
-            graceful.watch(server.serve_connection(TokioIo::new(socket), service.clone()));
-        tokio::spawn(async move {
-            // A client that goes away is no error of ours.
-            let _ = connection.await;
-            drop(permit);
-        });
+    let room = Arc::new(Semaphore::new(connections as usize));
+    let notices = watch::Sender::new(Notice::Crowded);
+    let accepting = tokio::spawn(accept(
+        listener,
+        room.clone(),
+        proxy.subscribe(),
+        notices.clone(),
+    ));
+    while signals.next().await == Signal::Reload {
+        let old = proxy.borrow().clone();
+        match reload(&old, &args) {
+            Ok(new) => {
+                proxy.send_replace(Arc::new(new));
+                tracing::info!("the settings are reloaded");
+            }
+            Err(error) => tracing::error!(error = format!("{error:#}"), "the old settings stay"),
+        }
     }
 
-    drop(listener);
+    accepting.abort();
+    let _ = accepting.await;
+    notices.send_replace(Notice::Stopping);
     tracing::info!(
-        connections = graceful.count(),
+        connections = notices.receiver_count(),
         "finishing the requests in flight"
     );
+    let grace = proxy.borrow().config.shutdown_grace;
     tokio::select! {
-        () = graceful.shutdown() => {}
-        () = tokio::time::sleep(grace) => tracing::warn!("`shutdown_grace` has passed"),
-        () = stop_signal()? => tracing::warn!("stopping at once"),
+        _ = room.acquire_many(connections) => {}
+        () = sleep(grace) => tracing::warn!("`shutdown_grace` has passed"),
+        () = async { while signals.next().await != Signal::Stop {} } => tracing::warn!("stopping at once"),
     }
     Ok(())
 }
 
-fn bind(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
+fn reload(old: &Proxy, args: &Args) -> anyhow::Result<Proxy> {
+    let mut config = Config::load(args)?;
+    if config.max_connections != old.config.max_connections
+        || config.max_held_bytes != old.config.max_held_bytes
+    {
+        tracing::warn!("`max_connections` and `max_held_bytes` change only with a restart");
+        config.max_connections = old.config.max_connections;
+        config.max_held_bytes = old.config.max_held_bytes;
+    }
+    Proxy::new(config, old.resources.clone())
+}
+
+fn raise_file_limit(connections: u32) {
+    // Each connection has one more to its upstream.
+    let needed = 2 * u64::from(connections) + 64;
+    if let Ok(allowed) = rlimit::increase_nofile_limit(needed)
+        && allowed < needed
+    {
+        tracing::warn!(
+            allowed,
+            needed,
+            "the limit on open files is too low for `max_connections`"
+        );
+    }
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() {
         TcpSocket::new_v4()
     } else {
@@ -88,48 +121,72 @@ fn bind(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// Connections beyond the limit wait in the backlog.
+/// One connection beyond the limit waits here, and the others in the backlog.
 async fn accept(
-    listener: &TcpListener,
-    room: &Arc<Semaphore>,
-) -> (TcpStream, OwnedSemaphorePermit) {
-    let permit = room
-        .clone()
-        .acquire_owned()
-        .await
-        .expect("the semaphore is never closed");
+    listener: TcpListener,
+    room: Arc<Semaphore>,
+    proxy: watch::Receiver<Arc<Proxy>>,
+    notices: watch::Sender<Notice>,
+) {
     loop {
-        match listener
-            .accept()
-            .await
-            .and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket))
-        {
-            Ok(socket) => return (socket, permit),
+        let socket = match listener.accept().await {
+            Ok((socket, _)) => socket,
             Err(error) => {
                 tracing::warn!(%error, "a connection could not be accepted");
-                tokio::time::sleep(Duration::from_millis(50)).await;
+                sleep(Duration::from_millis(50)).await;
+                continue;
             }
-        }
+        };
+        let place = loop {
+            if let Ok(Ok(place)) = timeout(CROWDED_TIME, room.clone().acquire_owned()).await {
+                break place;
+            }
+            notices.send_replace(Notice::Crowded);
+        };
+        tokio::spawn(converse(socket, place, proxy.clone(), notices.subscribe()));
     }
 }
 
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
+/// Serves one connection. A client that goes away, or stops reading, is no error of ours.
+async fn converse(
+    socket: TcpStream,
+    _place: OwnedSemaphorePermit,
+    proxy: watch::Receiver<Arc<Proxy>>,
+    mut notices: watch::Receiver<Notice>,
+) {
+    let _ = socket.set_nodelay(true);
+    let mut socket = TimeoutWriter::new(socket);
+    socket.set_timeout(Some(proxy.borrow().config.write_timeout));
+    let requests = AtomicUsize::new(0);
+    let service = service_fn(|request| {
+        requests.fetch_add(1, Relaxed);
+        let proxy = proxy.borrow().clone();
+        async move { Ok::<_, Infallible>(proxy.respond(request).await) }
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIME)
+            .max_buf_size(BUFFER)
+            .serve_connection(TokioIo::new(Box::pin(socket)), service)
     );
-    Ok(async move {
+    let mut at_last_notice = None;
+    loop {
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            biased;
+            _ = connection.as_mut() => return,
+            notice = notices.changed() => {
+                let now = Some(requests.load(Relaxed));
+                if notice.is_err() || *notices.borrow() == Notice::Stopping || now == at_last_notice {
+                    break;
+                }
+                at_last_notice = now;
+            }
         }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { drop(interrupt.recv().await) })
+    }
+    // An idle connection closes now, and a busy one after its response.
+    if requests.load(Relaxed) > 0 {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
 }

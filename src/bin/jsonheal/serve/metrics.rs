@@ -1,14 +1,35 @@
-//! What is counted and logged for each attempt.
+//! What is counted for each attempt.
+
+use std::fmt;
+use std::sync::Arc;
 
 use jsonheal::{Attempt, Budget, Verdict};
+use prometheus_client::encoding::{EncodeLabelValue, LabelValueEncoder};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::log::verdict;
+
 /// Every label is an upstream's name or a word of this crate, so their number is bounded.
-type Labels = Vec<(&'static str, String)>;
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Label {
+    Upstream(Arc<str>),
+    Word(&'static str),
+}
+
+impl EncodeLabelValue for Label {
+    fn encode(&self, encoder: &mut LabelValueEncoder<'_>) -> fmt::Result {
+        match self {
+            Self::Upstream(name) => EncodeLabelValue::encode(&&**name, encoder),
+            Self::Word(word) => EncodeLabelValue::encode(word, encoder),
+        }
+    }
+}
+
+type Labels = Vec<(&'static str, Label)>;
 
 pub struct Metrics {
     registry: Registry,
@@ -69,12 +90,10 @@ impl Metrics {
             elapsed,
             ..
         } = attempt;
-        let verdict = if attempt.cancelled {
-            "cancelled"
-        } else {
-            report.verdict.into()
-        };
-        self.count(upstream, verdict);
+        self.count(upstream, verdict(attempt));
+        if report.verdict == Verdict::Passed {
+            return;
+        }
         self.hold_seconds
             .get_or_create(&labels(upstream, []))
             .observe(elapsed.as_secs_f64());
@@ -103,11 +122,9 @@ impl Metrics {
                     .inc_by(tokens);
             }
         }
-        let (fixes, elapsed_ms) = (report.fixes.len(), elapsed.as_millis() as u64);
-        tracing::info!(%upstream, verdict, fixes, elapsed_ms, error = attempt.error, "attempt");
     }
 
-    pub fn count(&self, upstream: &str, verdict: &str) {
+    pub fn count(&self, upstream: &Arc<str>, verdict: &'static str) {
         self.verdicts
             .get_or_create(&labels(upstream, [("verdict", verdict)]))
             .inc();
@@ -122,10 +139,10 @@ impl Metrics {
     }
 }
 
-fn labels<const N: usize>(upstream: &str, more: [(&'static str, &str); N]) -> Labels {
-    [("upstream", upstream)]
+fn labels<const N: usize>(upstream: &Arc<str>, words: [(&'static str, &'static str); N]) -> Labels {
+    let words = words.map(|(name, word)| (name, Label::Word(word)));
+    [("upstream", Label::Upstream(upstream.clone()))]
         .into_iter()
-        .chain(more)
-        .map(|(name, value)| (name, value.to_owned()))
+        .chain(words)
         .collect()
 }

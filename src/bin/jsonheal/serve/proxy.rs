@@ -1,326 +1,326 @@
-//! One request: it is enforced down the chain, or passed through.
+//! One request, under one reading of the settings: it is let in, read, and sent down the chain or relayed.
 
 use std::collections::HashMap;
-use std::future::ready;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
 
-use axum::body::Body;
-use axum::extract::{Request, State};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{Router, get};
-use bytes::Bytes;
-use futures::{FutureExt, StreamExt};
-use http::StatusCode;
-use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use http_body_util::BodyDataStream;
-use jsonheal::{
-    Budget, Candidate, Chain, Dialect, Failover, HealStream, KeepAlive, Policy, RequestError,
-};
-
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use hyper::body::Incoming;
+use jsonheal::http::{ResponseBody, remove_hop_headers};
+use jsonheal::{Budget, Call, Chain, Dialect, Policy, Request, RequestError};
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
 
-use super::config::Config;
-use super::forward::Incoming;
-use super::guard;
+use super::client::Client;
+use super::config::{Config, Expectation, OnFailure};
+use super::log::RequestLog;
 use super::metrics::Metrics;
-use super::refusal::Refusal;
-use super::respond::{self, Head};
-use super::route::Route;
+use super::provider::Provider;
+use super::refusal::{Refusal, success};
+use super::relay::Relay;
+use super::route::{Route, target};
+use super::save::Saver;
+use super::values::{Listed, choice};
+use super::{guard, upload};
 
-const CONNECT_TIME: Duration = Duration::from_secs(10);
-const UPLOAD_TIME: Duration = Duration::from_secs(120);
-/// How long an upstream that is passed through may be silent.
-const SILENCE: Duration = Duration::from_secs(3600);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub struct Proxy {
-    config: Config,
-    client: reqwest::Client,
-    policy: Policy,
-    /// For each dialect, the positions of the upstreams that speak it.
-    chains: HashMap<Dialect, Chain<usize>>,
+/// What outlasts a reload of the settings.
+pub struct Resources {
+    client: Client,
+    budget: Budget,
     /// A permit for each byte of the requests in flight.
-    request_memory: Semaphore,
-    metrics: Arc<Metrics>,
+    request_memory: Arc<Semaphore>,
+    metrics: Metrics,
 }
 
-type Released = HealStream<BodyDataStream<reqwest::Body>>;
+impl Resources {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let bytes = config.max_held_bytes.get();
+        let budget = Budget::new(bytes);
+        Ok(Self {
+            client: Client::new()?,
+            metrics: Metrics::new(budget.clone()),
+            budget,
+            request_memory: Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS))),
+        })
+    }
+}
+
+pub struct Proxy {
+    pub config: Config,
+    pub resources: Arc<Resources>,
+    policy: Policy,
+    providers: Vec<Arc<Provider>>,
+    /// Each dialect has cooldowns of its own.
+    chains: HashMap<Dialect, Chain<Arc<Provider>>>,
+    saver: Option<Arc<Saver>>,
+}
+
+/// The settings that a request's own headers can override.
+struct Wishes {
+    expect: Expectation,
+}
+
+impl Wishes {
+    fn of(headers: &HeaderMap, config: &Config) -> Result<Self, Refusal> {
+        Ok(Self {
+            expect: wish(headers, "x-jsonheal-expect")?.unwrap_or(config.expect),
+        })
+    }
+}
+
+fn wish<T: Listed>(headers: &HeaderMap, name: &'static str) -> Result<Option<T>, Refusal> {
+    let Some(value) = headers.get(name) else {
+        return Ok(None);
+    };
+    let unknown = |expected| Refusal::new(StatusCode::BAD_REQUEST, format!("`{name}`: {expected}"));
+    choice(value.to_str().unwrap_or_default())
+        .map(Some)
+        .map_err(unknown)
+}
+
+/// A request that has been let in, with its hop headers removed.
+struct Admitted {
+    head: Parts,
+    route: Route,
+    wishes: Wishes,
+    /// The keys that it came with.
+    keys: Vec<Vec<u8>>,
+    log: Arc<RequestLog>,
+}
 
 impl Proxy {
-    pub fn new(config: Config) -> anyhow::Result<Self> {
-        let budget = Budget::new(config.max_held_bytes.get());
-        let metrics = Arc::new(Metrics::new(budget.clone()));
-        let chain = |&dialect: &Dialect| {
-            let upstreams = config
-                .upstreams
-                .iter()
-                .enumerate()
-                .filter(|(_, upstream)| upstream.speaks(dialect));
-            let candidates = upstreams.map(|(position, upstream)| {
-                let candidate =
-                    Candidate::new(&upstream.name.0, position).with_deadlines(upstream.deadlines());
-                let candidate = upstream
-                    .model
-                    .iter()
-                    .fold(candidate, |candidate, model| candidate.with_model(model));
-                if upstream.gets_client_key() {
-                    candidate
-                } else {
-                    candidate.with_own_credential()
-                }
-            });
-            let (chain, metrics) = (
-                Chain::new(candidates).with_cooldown(*config.cooldown),
-                metrics.clone(),
-            );
+    pub fn new(mut config: Config, resources: Arc<Resources>) -> anyhow::Result<Self> {
+        let mut providers = Vec::new();
+        for upstream in std::mem::take(&mut config.upstreams) {
+            providers.push(Arc::new(Provider::new(upstream, config.token.clone())?));
+        }
+        let mut policy = Policy::default()
+            .with_level(config.level)
+            .with_budget(resources.budget.clone())
+            .keep_rejected();
+        if config.observe_only {
+            // The chain's observers hear the verdict.
+            policy = policy.observe_only(|_| {});
+        }
+        let chain_of = |&dialect| {
             (
                 dialect,
-                chain.with_observer(move |attempt| metrics.record(attempt)),
+                chain(dialect, &providers, &config, resources.clone()),
             )
         };
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let saver = match &config.save_rejected {
+            Some(folder) => Some(Arc::new(Saver::new(
+                folder.clone(),
+                config.max_saved_bytes,
+            )?)),
+            None => None,
+        };
         Ok(Self {
-            client: client
-                .connect_timeout(CONNECT_TIME)
-                .read_timeout(SILENCE)
-                .build()?,
-            policy: Policy::default()
-                .with_level(config.level.0)
-                .with_budget(budget),
-            chains: Dialect::ALL.iter().map(chain).collect(),
-            request_memory: Semaphore::new(config.max_held_bytes.get().min(Semaphore::MAX_PERMITS)),
-            metrics,
+            chains: Dialect::ALL.iter().map(chain_of).collect(),
+            policy,
+            providers,
+            saver,
+            resources,
             config,
         })
     }
 
-    pub fn router(self: Arc<Self>) -> Router {
-        let handle = |State(proxy): State<Arc<Self>>, request: Request| async move {
-            let (head, body) = request.into_parts();
-            let route = Route::of(&head);
-            let dialect = route.dialect;
-            proxy
-                .handle(head, route, body)
-                .await
-                .unwrap_or_else(|refusal| refusal.into_response(dialect))
-        };
-        Router::new()
-            .route("/healthz", get("ok\n"))
-            .fallback(handle)
-            .with_state(self)
+    pub async fn respond(&self, request: http::Request<Incoming>) -> Response<ResponseBody> {
+        let (head, body) = request.into_parts();
+        if head.uri.path() == "/healthz" {
+            return success("text/plain; charset=utf-8", "ok\n");
+        }
+        let (route, log) = (Route::of(&head), Arc::new(RequestLog::new(&head.headers)));
+        let outcome = self.handle(head, body, route, log.clone()).await;
+        let mut response = outcome.unwrap_or_else(|refusal| {
+            log.refused(refusal.status);
+            refusal.into_response(route.dialect)
+        });
+        log.add_id_to(response.headers_mut());
+        response
     }
 
     async fn handle(
-        self: Arc<Self>,
-        head: Parts,
+        &self,
+        mut head: Parts,
+        mut incoming: Incoming,
         route: Route,
-        body: Body,
-    ) -> Result<Response, Refusal> {
-        guard::admit(&head, self.config.token.as_ref())?;
-        if head.uri.path() == "/metrics" {
-            return Ok(([(CONTENT_TYPE, OPEN_METRICS)], self.metrics.encode()).into_response());
-        }
-        let nowhere = || {
-            Refusal::new(
-                StatusCode::NOT_FOUND,
-                format!("no upstream speaks {}", route.dialect),
+        log: Arc<RequestLog>,
+    ) -> Result<Response<ResponseBody>, Refusal> {
+        let keys: Vec<_> = guard::keys(&head).collect();
+        let reading = async {
+            guard::admit(&head, &keys, self.config.token.as_ref())?;
+            let limit = self.config.max_request_bytes.get() as usize;
+            upload::read(
+                &mut head.headers,
+                &mut incoming,
+                limit,
+                &self.resources.request_memory,
             )
-        };
-        let first = self
-            .config
-            .upstreams
-            .iter()
-            .position(|upstream| route.leads_to(upstream))
-            .ok_or_else(nowhere)?;
-
-        let too_slow = |_| {
-            Refusal::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "the request took too long to arrive",
-            )
-        };
-        let body = timeout(UPLOAD_TIME, self.read(body))
             .await
-            .map_err(too_slow)??;
-        let bad_request =
-            |error: RequestError| Refusal::new(StatusCode::BAD_REQUEST, error.to_string());
-        let (mut parsed, mut policy) = (None, None);
-        if route.generates {
-            let target = head
-                .uri
-                .path_and_query()
-                .map_or("", |target| target.as_str());
-            let request = jsonheal::Request::parse(route.dialect, target, body.clone())
-                .map_err(bad_request)?;
-            policy = request.policy(&self.policy).map_err(bad_request)?;
-            parsed = Some(request);
+        };
+        let body = match reading.await {
+            Ok(body) => body,
+            Err(refusal) => {
+                upload::discard(&head.headers, incoming).await;
+                return Err(refusal);
+            }
+        };
+        if head.uri.path() == "/metrics" {
+            return Ok(success(OPEN_METRICS, self.resources.metrics.encode()));
         }
-        let request = Incoming {
+        let has_endpoint = |provider: &&Arc<Provider>| route.leads_to(provider.settings.dialect);
+        if !self
+            .providers
+            .iter()
+            .any(|provider| has_endpoint(&provider))
+        {
+            let message = format!("no upstream speaks {}", route.dialect);
+            return Err(Refusal::new(StatusCode::NOT_FOUND, message));
+        }
+        let wishes = Wishes::of(&head.headers, &self.config)?;
+        remove_hop_headers(&mut head.headers);
+        if route.generates {
+            match Request::parse(route.dialect, target(&head), body.clone()) {
+                Ok(request) => {
+                    let admitted = Admitted {
+                        head,
+                        route,
+                        wishes,
+                        keys,
+                        log,
+                    };
+                    return self.generate(admitted, request).await;
+                }
+                Err(error) => self.cannot_judge(&error, &log)?,
+            }
+        }
+        let relay = Relay {
+            client: &self.resources.client,
+            metrics: &self.resources.metrics,
+            log: &log,
+            head: &head,
+            dialect: route.dialect,
+            body,
+        };
+        let providers = self.providers.iter().filter(has_endpoint).collect();
+        // It is the rare case, and would make every request's future larger.
+        Box::pin(relay.respond(providers)).await
+    }
+
+    /// Nothing goes unenforced in silence, and observing changes nothing.
+    fn cannot_judge(&self, error: &RequestError, log: &RequestLog) -> Result<(), Refusal> {
+        if !self.config.observe_only {
+            return Err(Refusal::new(StatusCode::BAD_REQUEST, error.to_string()));
+        }
+        log.warn("the response is not observed, since the request cannot be enforced");
+        Ok(())
+    }
+
+    async fn generate(
+        &self,
+        admitted: Admitted,
+        mut request: Request,
+    ) -> Result<Response<ResponseBody>, Refusal> {
+        let Admitted {
             head,
             route,
-            body,
-            parsed,
+            wishes,
+            keys,
+            log,
+        } = admitted;
+        log.set_model(request.model());
+        let serves = |provider: &Arc<Provider>| {
+            route.leads_to(provider.settings.dialect) && provider.settings.serves(request.model())
         };
-        match policy {
-            Some(policy) => Ok(self.enforce(request, policy).await),
-            None => self.pass_through(&request, first).await,
+        if !self.providers.iter().any(serves) {
+            let message = "no upstream has the request's model among its `models`";
+            return Err(Refusal::new(StatusCode::NOT_FOUND, message));
         }
-    }
+        if wishes.expect == Expectation::Json {
+            request = request.expecting_json();
+        }
+        let policy = request
+            .policy(&self.policy)
+            .or_else(|error| self.cannot_judge(&error, &log).map(|()| None))?;
 
-    /// Reads a request's body, which counts against the memory for requests until it is dropped.
-    async fn read(self: &Arc<Self>, body: Body) -> Result<Bytes, Refusal> {
-        let (mut chunks, mut upload) = (
-            body.into_data_stream(),
-            Upload {
-                bytes: Vec::new(),
-                proxy: self.clone(),
-            },
-        );
-        while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|_| {
-                Refusal::new(StatusCode::BAD_REQUEST, "the request could not be read")
-            })?;
-            let limit = self.config.max_request_bytes;
-            if upload.bytes.len() + chunk.len() > limit.get() as usize {
-                let message = format!("the request is larger than `max_request_bytes` ({limit})");
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        let attempts = log.clone();
+        let mut chain = self.chains[&route.dialect]
+            .request(route.dialect, policy.as_ref().unwrap_or(&self.policy))
+            .only(|provider| provider.settings.serves(request.model()))
+            .with_credential(keys.join(&0))
+            .with_observer(move |attempt| attempts.attempt(attempt));
+        if policy.is_none() {
+            chain = chain.unjudged();
+        }
+        let mut chain = chain
+            .into_owned(request)
+            .with_keep_alive(self.config.keep_alive);
+        if self.config.on_failure == OnFailure::Return {
+            chain = chain.returning_rejected();
+        }
+        if let Some(saver) = self.saver.clone() {
+            let (keys, log) = (self.with_own_keys(keys), log.clone());
+            chain = chain.on_rejection(move |request, rejection| {
+                saver.save(request, rejection, &keys, &log)
+            });
+        }
+        let resources = self.resources.clone();
+        let open = move |call: Call<Arc<Provider>>| {
+            let (provider, log) = (call.target().clone(), log.clone());
+            let forwarded = call.request().forwarded(&provider.destination);
+            let mut request =
+                provider.request(&head, route.dialect, forwarded.target, forwarded.body);
+            if let (Ok(request), Some((name, value))) = (&mut request, forwarded.header) {
+                request
+                    .headers_mut()
+                    .entry(name)
+                    .or_insert(HeaderValue::from_static(value));
             }
-            let busy = |_| {
-                Refusal::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "requests in flight fill `max_held_bytes`",
-                )
-            };
-            self.request_memory
-                .try_acquire_many(chunk.len() as u32)
-                .map_err(busy)?
-                .forget();
-            upload.bytes.extend_from_slice(&chunk);
-        }
-        upload.bytes.shrink_to_fit();
-        Ok(Bytes::from_owner(upload))
+            let sending = resources.client.send(request);
+            async move {
+                let response = sending
+                    .await
+                    .inspect_err(|error| log.unreachable(provider.name(), &**error));
+                response.map(jsonheal::Upstream::from)
+            }
+        };
+        Ok(chain.respond(open).await)
     }
 
-    async fn send(
-        &self,
-        request: &Incoming,
-        position: usize,
-    ) -> reqwest::Result<reqwest::Response> {
-        self.client
-            .execute(request.to(&self.config.upstreams[position], self.config.token.as_ref()))
-            .await
-    }
-
-    async fn pass_through(&self, request: &Incoming, position: usize) -> Result<Response, Refusal> {
-        let upstream = &self.config.upstreams[position].name.0;
-        let failed = |why: &str| {
-            tracing::warn!(%upstream, error = why, "passing through failed");
-            Refusal::new(StatusCode::BAD_GATEWAY, format!("{upstream}: {why}"))
-        };
-        let response = self
-            .send(request, position)
-            .await
-            .map_err(|_| failed("the provider could not be reached"))?;
-        // The client would follow it, and take its key along.
-        if response.status().is_redirection() && response.status() != StatusCode::NOT_MODIFIED {
-            return Err(failed(
-                "the provider redirects, and redirects are not followed",
-            ));
-        }
-        self.metrics.count(upstream, "passed");
-        let head = Head::of(&response);
-        let mut response = head.with_body(Body::new(reqwest::Body::from(response)));
-        respond::set(&mut response, "x-jsonheal-verdict", "passed");
-        respond::set(&mut response, "x-jsonheal-upstream", upstream);
-        Ok(response)
-    }
-
-    async fn enforce(self: Arc<Self>, request: Incoming, policy: Policy) -> Response {
-        let (dialect, (model, is_stream)) = (request.route.dialect, request.model_and_streaming());
-        let period = self
-            .config
-            .keep_alive
-            .filter(|_| is_stream && dialect.has_keep_alives())
-            .map(|period| *period);
-        let mut verdict = self
-            .first_released(request, policy, model, is_stream)
-            .boxed();
-        let Ok(outcome) = timeout(period.unwrap_or(Duration::MAX), &mut verdict).await else {
-            let verdict = verdict.map(|outcome| outcome.map(|(_, stream)| stream));
-            let body = KeepAlive::new(dialect, verdict, period.unwrap_or_default())
-                .with_grace(Duration::ZERO);
-            let headers = [
-                ("content-type", dialect.stream_content_type()),
-                ("x-jsonheal-verdict", "streaming"),
-            ];
-            return (headers, Body::from_stream(body)).into_response();
-        };
-        let (head, stream) = match outcome {
-            Ok(released) => released,
-            Err(failover) => return respond::failure(dialect, &failover),
-        };
-        let response = respond::with_trail(head.with_body(Body::empty()), stream.trail());
-        let body = match is_stream {
-            // A stream that is not held can still fail, and that becomes an error event.
-            true => Body::from_stream(KeepAlive::new(
-                dialect,
-                ready(Ok(stream)),
-                period.unwrap_or(Duration::MAX),
-            )),
-            false => Body::new(jsonheal::http::HealBody::from(stream)),
-        };
-        response.map(|_| body)
-    }
-
-    async fn first_released(
-        self: Arc<Self>,
-        request: Incoming,
-        policy: Policy,
-        model: String,
-        is_stream: bool,
-    ) -> Result<(Head, Released), Failover<reqwest::Error>> {
-        let latest = Mutex::new(Head::default());
-        let open = |&position: &usize| {
-            self.send(&request, position).map(|response| {
-                let response = response?;
-                *latest.lock().unwrap_or_else(PoisonError::into_inner) = Head::of(&response);
-                Ok(http::Response::from(response).into())
-            })
-        };
-
-        let credential: Vec<_> = guard::keys(&request.head).collect();
-        let chain = self.chains[&request.route.dialect].request(request.route.dialect, &policy);
-        let chain = chain
-            .with_credential(credential.join(&0))
-            .with_model(&model);
-        let stream = if is_stream {
-            chain.stream(open).await?
-        } else {
-            chain.body(open).await?
-        };
-        Ok((
-            latest.into_inner().unwrap_or_else(PoisonError::into_inner),
-            stream,
-        ))
+    fn with_own_keys(&self, mut keys: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+        let own = self
+            .providers
+            .iter()
+            .flat_map(|provider| &provider.settings.key);
+        keys.extend(own.chain(&self.config.token).map(|key| key.expose().into()));
+        keys
     }
 }
 
-struct Upload {
-    bytes: Vec<u8>,
-    proxy: Arc<Proxy>,
-}
-
-impl AsRef<[u8]> for Upload {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
+fn chain(
+    dialect: Dialect,
+    providers: &[Arc<Provider>],
+    config: &Config,
+    resources: Arc<Resources>,
+) -> Chain<Arc<Provider>> {
+    let route = Route {
+        dialect,
+        generates: true,
+    };
+    let speakers = providers
+        .iter()
+        .filter(|provider| route.leads_to(provider.settings.dialect));
+    let mut chain = Chain::new(speakers.map(|provider| provider.candidate(provider.clone())))
+        .with_cooldown(config.cooldown)
+        .with_retries(config.retries)
+        .with_observer(move |attempt| resources.metrics.record(attempt));
+    if !config.observe_only {
+        chain = chain.with_reasks(config.reasks);
     }
-}
-
-impl Drop for Upload {
-    fn drop(&mut self) {
-        self.proxy.request_memory.add_permits(self.bytes.len());
+    if let Some(deadline) = config.deadline {
+        chain = chain.with_deadline(deadline);
     }
+    chain
 }
