@@ -9,6 +9,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import json_repair
@@ -21,20 +22,9 @@ ROUNDS = 7
 ABOUT_4_KB = range(3 << 10, 5 << 10)
 
 
-def heal(text: str) -> Any:
-    return jsonheal.loads(text, finish="stop")
-
-
-def heal_or_refuse(text: str) -> Any:
-    try:
-        return heal(text)
-    except jsonheal.Rejection:
-        return None
-
-
-def repair_at_once(text: str) -> Any:
-    """The rival's quickest form for text that is known not to be JSON."""
-    return json_repair.loads(text, skip_json_loads=True)
+heal: Loads = partial(jsonheal.loads, finish="stop")
+# The rival's quickest form for text that is known not to be JSON.
+repair_at_once: Loads = partial(json_repair.loads, skip_json_loads=True)
 
 
 def succeeds(loads: Loads, text: str) -> bool:
@@ -50,7 +40,10 @@ def seconds(loads: Loads, texts: list[str]) -> float:
     texts = [text.encode().decode() for text in texts]
     start = time.process_time()
     for text in texts:
-        loads(text)
+        try:
+            loads(text)
+        except jsonheal.Rejection:
+            pass
     return time.process_time() - start
 
 
@@ -58,7 +51,7 @@ def compare(title: str, texts: list[str], rivals: dict[str, Loads], rounds: int 
     """Prints the median ratio of rounds in which the contenders take turns."""
     size = statistics.mean(len(text.encode()) for text in texts)
     for name, rival in rivals.items():
-        pairs = [(seconds(heal_or_refuse, texts), seconds(rival, texts)) for _ in range(rounds)]
+        pairs = [(seconds(heal, texts), seconds(rival, texts)) for _ in range(rounds)]
         ratio = statistics.median(theirs / ours for ours, theirs in pairs)
         micros = statistics.median(ours for ours, _ in pairs) / len(texts) * 1e6
         print(f"| {title} | {len(texts):,} | {size:,.0f} | {micros:.1f} µs | `{name}` | {ratio:.2f}× |")
@@ -81,8 +74,8 @@ def main(path: str) -> None:
     parser: dict[str, Loads] = {"json.loads": json.loads}
 
     print("| Replies | Count | Mean bytes | `jsonheal.loads` | Beside | As fast |\n|---|--:|--:|--:|---|--:|")
-    compare("Not JSON as they stand", broken, repairers, rounds=3)
-    compare("Those that are released", [reply for reply in broken if succeeds(heal, reply)], repairers, rounds=3)
+    compare("Not JSON as they stand", broken, repairers, rounds=5)
+    compare("Those that are released", [reply for reply in broken if succeeds(heal, reply)], repairers, rounds=5)
     compare("Valid, any size", healed, parser)
     compare("Valid, 3 to 5 KB", [text for text in healed if len(text.encode()) in ABOUT_4_KB], parser, rounds=51)
     compare("Valid rows, 3 to 5 KB", records(healed), parser)
