@@ -1,6 +1,7 @@
 """One provider, one sidecar with default settings, and one Node process serve nearly all the tests."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,3 +34,13 @@ def sidecar(binary: str, upstream: Upstream) -> Iterator[str]:
 def clients() -> Iterator[Clients]:
     with running_clients() as clients:
         yield clients
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    """Counts what the sidecar did for the frameworks."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    pairs = Counter(outcome for report in reports for name, outcome in report.user_properties if name == "pair")
+    if pairs:
+        outcomes = ["rescued", "broken", "work both ways", "fail both ways"]
+        counts = ", ".join(f"{pairs[outcome]} {outcome}" for outcome in outcomes)
+        terminalreporter.line(f"Of {pairs.total()} pairs of a mode and a fault: {counts}")
