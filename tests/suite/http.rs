@@ -1,16 +1,17 @@
 //! The body adapter and the tower layer.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use axum::body::Body;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use jsonheal::http::{HealBody, HealLayer};
-use jsonheal::{Policy, Reason, Rejection, Report, Verdict};
+use jsonheal::{Deadlines, Policy, Reason, Rejection, Report, Verdict};
 use jsonheal_kit::{Reply, reader};
 use tower::{Layer, ServiceExt, service_fn};
 
-use crate::mock::{CHAT, Script};
+use crate::mock::{CHAT, Script, Step};
 
 const JSON_MODE: &str = r#"{"response_format": {"type": "json_object"}}"#;
 
@@ -140,4 +141,73 @@ async fn everything_else_is_untouched() {
     ] {
         assert_eq!(response.body(), "prose");
     }
+}
+
+#[tokio::test]
+async fn the_layer_can_be_told_its_dialect() {
+    let layer = HealLayer::new(Policy::default()).with_dialect(CHAT);
+    let response = through(layer, Script::says("[1,]"), "/ask", JSON_MODE).await;
+    assert_eq!(
+        reader::stream(CHAT, response.body().as_bytes())
+            .unwrap()
+            .texts(),
+        ["[1]"]
+    );
+}
+
+#[cfg(feature = "axum")]
+#[tokio::test]
+async fn the_layer_works_under_a_nested_router() {
+    let answer = axum::routing::post(async || Script::says("No.").response());
+    let inner = axum::Router::new()
+        .route("/completions", answer)
+        .layer(HealLayer::new(Policy::default()));
+    let request = Request::post("/v1/chat/completions")
+        .body(Body::from(JSON_MODE))
+        .unwrap();
+    let response = axum::Router::new()
+        .nest("/v1/chat", inner)
+        .oneshot(request)
+        .await
+        .unwrap();
+    assert_eq!(response.status(), 502);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_layers_deadlines_include_the_wait_for_headers() {
+    let seconds = Duration::from_secs;
+    for head_after in [4, 60] {
+        let policy = Policy::default().with_deadlines(Deadlines::default().first_token(seconds(5)));
+        let service =
+            HealLayer::new(policy).layer(service_fn(move |_: Request<Body>| async move {
+                tokio::time::sleep(seconds(head_after)).await;
+                Ok::<_, Infallible>(Script::says("[1]").after(0, Step::Stall).response())
+            }));
+        let start = tokio::time::Instant::now();
+        let request = Request::post("/chat/completions")
+            .body(JSON_MODE.into())
+            .unwrap();
+        let response = service.oneshot(request).await.unwrap();
+        let reason = response.extensions().get::<Rejection>().unwrap().reason();
+        assert_eq!(
+            (reason, start.elapsed().as_secs()),
+            (Reason::FirstTokenTimeout, 5)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_layer_ends_a_late_failure_with_the_error_event() {
+    let script =
+        Script::says("Some prose, and then no more.").after(3, Step::Wait(Duration::from_secs(1)));
+    let response = chat(
+        script.after(4, Step::Reset),
+        r#"{"tools": [{"function": {"name": "f"}}]}"#,
+    )
+    .await;
+    let last = response.body().trim_end().lines().last().unwrap();
+    assert!(
+        response.status() == 200 && last.contains(r#""code":"transport""#),
+        "{last}"
+    );
 }

@@ -15,6 +15,7 @@ mod limits;
 mod mock;
 mod ollama;
 mod properties;
+mod recovery;
 mod request;
 #[cfg(feature = "schema")]
 mod schema;

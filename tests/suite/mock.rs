@@ -49,6 +49,10 @@ impl Script {
         Self::new(200, [Step::Send(bytes.into())])
     }
 
+    pub fn fails(status: u16, body: &'static str) -> Self {
+        Self::new(status, [Step::Send(body.into())])
+    }
+
     pub fn streams(dialect: Dialect, reply: &Reply) -> Self {
         let events = reply
             .events(dialect)
@@ -131,26 +135,7 @@ impl Script {
     }
 
     pub async fn serve(self) -> Server {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let server = Server {
-            url,
-            script: self,
-            heard: Arc::default(),
-        };
-        let Server { script, heard, .. } = server.clone();
-        let answer = move |request: Request| async move {
-            let (head, body) = request.into_parts();
-            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-            heard.lock().unwrap().push((
-                head.uri.to_string(),
-                head.headers,
-                String::from_utf8(body.into()).unwrap(),
-            ));
-            script.response()
-        };
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-        server
+        Server::in_turn([self]).await
     }
 }
 
@@ -165,6 +150,30 @@ pub struct Server {
 }
 
 impl Server {
+    /// Answers each request by the next script, and by the last one from then on.
+    pub async fn in_turn<const N: usize>(scripts: [Script; N]) -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let server = Self {
+            url: format!("http://{}/v1", listener.local_addr().unwrap()),
+            script: scripts[0].clone(),
+            heard: Arc::default(),
+        };
+        let heard = server.heard.clone();
+        let answer = move |request: Request| async move {
+            let (head, body) = request.into_parts();
+            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            let mut heard = heard.lock().unwrap();
+            heard.push((
+                head.uri.to_string(),
+                head.headers,
+                String::from_utf8(body.into()).unwrap(),
+            ));
+            scripts[heard.len().min(N) - 1].response()
+        };
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        server
+    }
+
     pub fn heard(&self) -> Vec<Heard> {
         self.heard.lock().unwrap().clone()
     }

@@ -1,6 +1,9 @@
 //! The sidecar, as a process between a client and scripted upstreams on loopback.
 
+mod asking;
 mod config;
+mod routing;
+mod running;
 mod safety;
 mod sdks;
 mod verdicts;
@@ -8,13 +11,53 @@ mod verdicts;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, ChildStderr};
 
-use serde_json::Value;
+use jsonheal::Dialect;
+use serde_json::{Value, json};
 
 use crate::cli::{file, jsonheal};
 use crate::mock::{Server, client};
 
 const JSON_MODE: &str =
     r#"{"model": "m", "stream": true, "response_format": {"type": "json_object"}}"#;
+
+const OFFERS_TOOLS: &str = r#"{"stream": true, "tools": [{"function": {"name": "lookup"}}]}"#;
+
+/// The path and the body of a request for an object with the member `a`.
+fn request(dialect: Dialect, stream: bool) -> (&'static str, String) {
+    let schema = json!({"required": ["a"]});
+    let format =
+        json!({"type": "json_schema", "schema": schema, "json_schema": {"schema": schema}});
+    let gemini = json!({"generationConfig": {"responseMimeType": "application/json", "responseJsonSchema": schema}});
+    let (path, body) = match dialect {
+        Dialect::OpenAiChat => (
+            "/v1/chat/completions",
+            json!({"stream": stream, "response_format": format}),
+        ),
+        Dialect::OpenAiResponses => (
+            "/v1/responses",
+            json!({"stream": stream, "text": {"format": format}}),
+        ),
+        Dialect::Anthropic => (
+            "/v1/messages",
+            json!({"stream": stream, "output_config": {"format": format}}),
+        ),
+        _ if stream => ("/v1beta/models/m:streamGenerateContent?alt=sse", gemini),
+        _ => ("/v1beta/models/m:generateContent", gemini),
+    };
+    (path, body.to_string())
+}
+
+/// It is empty if the header is absent.
+fn header<'a>(response: &'a reqwest::Response, name: &str) -> &'a str {
+    response
+        .headers()
+        .get(name)
+        .map_or("", |value| value.to_str().unwrap())
+}
+
+async fn json_of(response: reqwest::Response) -> Value {
+    response.text().await.unwrap().parse().unwrap()
+}
 
 struct Sidecar {
     address: String,
@@ -39,7 +82,12 @@ impl Sidecar {
     }
 
     fn with_arguments(arguments: &[&str]) -> Self {
+        Self::with_variables(arguments, &[])
+    }
+
+    fn with_variables(arguments: &[&str], variables: &[(&str, &str)]) -> Self {
         let mut command = jsonheal();
+        command.envs(variables.iter().copied());
         command
             .args(["serve", "--listen", "127.0.0.1:0", "--log", "debug"])
             .args(arguments);
@@ -75,6 +123,24 @@ impl Sidecar {
             .send()
             .await
             .unwrap()
+    }
+
+    #[cfg(unix)]
+    fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.id());
+        let status = std::process::Command::new("sh")
+            .args(["-c", &kill])
+            .status();
+        assert!(status.unwrap().success());
+    }
+
+    #[cfg(unix)]
+    fn until_logged(&mut self, words: &str) {
+        assert!(
+            (&mut self.log)
+                .lines()
+                .any(|line| line.unwrap().contains(words))
+        );
     }
 
     /// Stops it, and gives its log.

@@ -5,34 +5,10 @@ use std::time::Duration;
 
 use jsonheal::Dialect;
 use jsonheal_kit::{DIALECTS, Reply, reader};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{JSON_MODE, Sidecar};
+use super::{JSON_MODE, OFFERS_TOOLS, Sidecar, request};
 use crate::mock::{CHAT, Script, Step, client};
-
-fn request(dialect: Dialect, stream: bool) -> (&'static str, String) {
-    let schema = json!({"required": ["a"]});
-    let format =
-        json!({"type": "json_schema", "schema": schema, "json_schema": {"schema": schema}});
-    let gemini = json!({"generationConfig": {"responseMimeType": "application/json", "responseJsonSchema": schema}});
-    let (path, body) = match dialect {
-        Dialect::OpenAiChat => (
-            "/v1/chat/completions",
-            json!({"stream": stream, "response_format": format}),
-        ),
-        Dialect::OpenAiResponses => (
-            "/v1/responses",
-            json!({"stream": stream, "text": {"format": format}}),
-        ),
-        Dialect::Anthropic => (
-            "/v1/messages",
-            json!({"stream": stream, "output_config": {"format": format}}),
-        ),
-        _ if stream => ("/v1beta/models/m:streamGenerateContent?alt=sse", gemini),
-        _ => ("/v1beta/models/m:generateContent", gemini),
-    };
-    (path, body.to_string())
-}
 
 #[tokio::test]
 async fn each_dialect_is_enforced_down_the_chain() {
@@ -136,11 +112,10 @@ async fn a_400_that_all_give_comes_back_as_it_was() {
 
 #[tokio::test]
 async fn prose_is_not_held_and_a_late_failure_is_an_error_event() {
-    let offers_tools = r#"{"stream": true, "tools": [{"function": {"name": "lookup"}}]}"#;
     let stalled = Script::says("Some prose, which stalls.").after(3, Step::Stall);
     let sidecar = Sidecar::start("", &[(&stalled.clone().serve().await, "")]);
     for (request, verdict) in [
-        (offers_tools, "streaming"),
+        (OFFERS_TOOLS, "streaming"),
         (r#"{"stream": true}"#, "passed"),
     ] {
         let mut response = sidecar.chat(request).await;
@@ -165,7 +140,7 @@ async fn prose_is_not_held_and_a_late_failure_is_an_error_event() {
             ..Reply::text("Let me look.")
         };
         let sidecar = Sidecar::start("", &[(&Script::streams(CHAT, &reply).serve().await, "")]);
-        let sent = sidecar.chat(offers_tools).await.text().await.unwrap();
+        let sent = sidecar.chat(OFFERS_TOOLS).await.text().await.unwrap();
         let seen = reader::stream(CHAT, sent.as_bytes()).unwrap();
         assert_eq!(
             (seen.texts(), &seen.calls()[..]),
@@ -246,10 +221,7 @@ async fn a_shutdown_finishes_the_streams_in_flight() {
     let mut sidecar = Sidecar::start("", &[(&script.clone().serve().await, "")]);
     let response = tokio::spawn(sidecar.post("/v1/chat/completions", JSON_MODE).send());
     script.until_open(1).await;
-    let signal = std::process::Command::new("sh")
-        .args(["-c", &format!("kill {}", sidecar.process.id())])
-        .status();
-    assert!(signal.unwrap().success());
+    sidecar.signal("TERM");
     let sent = response.await.unwrap().unwrap().bytes().await.unwrap();
     assert_eq!(reader::stream(CHAT, &sent).unwrap().texts(), ["[1]"]);
     assert!(sidecar.process.wait().unwrap().success());
