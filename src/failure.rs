@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::head::Head;
-use crate::reason::Reason;
+use crate::reason::{Blame, Reason};
 use crate::rejection::Rejection;
 
 pub(crate) struct Failure {
@@ -27,6 +27,15 @@ impl Failure {
         let is_redirect = matches!(self.status(), Some(..200 | 300..400));
         let error = self.rejection.provider_error()?;
         (!self.is_private && !is_redirect).then_some(error)
+    }
+
+    /// The status of an error that a gateway writes itself.
+    pub fn own_status(&self) -> u16 {
+        match self.rejection.reason().blame() {
+            Blame::Request if !self.is_private => 400,
+            Blame::Ours => 503,
+            _ => 502,
+        }
     }
 
     /// Whether the same request may well succeed at the same provider a little later.

@@ -88,15 +88,6 @@ pub enum Blame {
 }
 
 impl Reason {
-    /// The HTTP status with which a gateway reports it.
-    pub(crate) fn status(self) -> u16 {
-        match self.blame() {
-            Blame::Request => 400,
-            Blame::Ours => 503,
-            Blame::Model | Blame::Provider => 502,
-        }
-    }
-
     /// Whose fault this is.
     pub fn blame(self) -> Blame {
         use Reason::*;

@@ -57,7 +57,7 @@ fn relayed<E>(dialect: Dialect, failover: &Failover<E>) -> Option<Response<Bytes
         // The error came inside a success, beside a part of an answer that must not go out.
         None => {
             headers.remove(CONTENT_TYPE);
-            let status = failover.reason().status();
+            let status = failure.own_status();
             json(
                 status,
                 dialect.relayed_error(status, failure.public_error()?, Shape::Body),
@@ -76,8 +76,9 @@ fn relayed<E>(dialect: Dialect, failover: &Failover<E>) -> Option<Response<Bytes
 
 fn own<E>(dialect: Dialect, failover: &Failover<E>) -> Response<Bytes> {
     let (reason, failure) = (failover.reason(), failover.failure());
-    let body = dialect.own_error(reason, &failover.to_string(), Shape::Body);
-    let mut response = json(reason.status(), body);
+    let status = failure.own_status();
+    let body = dialect.error(status, reason.into(), &failover.to_string(), Shape::Body);
+    let mut response = json(status, body);
     let headers = response.headers_mut();
     if failover.blame() == Blame::Ours {
         headers.insert(RETRY_AFTER, 1.into());

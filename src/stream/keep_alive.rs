@@ -109,14 +109,18 @@ where
             if let Some(error) = failure.public_error().filter(|error| !error.is_empty()) {
                 let status = failure.status().filter(|&status| status >= 400);
                 return self.dialect.relayed_error(
-                    status.unwrap_or(reason.status()),
+                    status.unwrap_or(failure.own_status()),
                     error,
                     Shape::Stream,
                 );
             }
         }
-        self.dialect
-            .own_error(reason, &failover.to_string(), Shape::Stream)
+        self.dialect.error(
+            failure.own_status(),
+            reason.into(),
+            &failover.to_string(),
+            Shape::Stream,
+        )
     }
 
     fn poll_comment(&mut self, cx: &mut Context<'_>) -> Poll<Bytes> {

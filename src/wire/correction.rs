@@ -58,7 +58,7 @@ impl<'a> Correction<'a> {
                 answered.push(AnsweredCall {
                     id: &call.id,
                     name: &call.name,
-                    arguments: &call.arguments,
+                    arguments: arguments(call),
                     result: if is_failed { &feedback } else { NOT_RUN }.into(),
                 });
             }
@@ -132,11 +132,19 @@ fn feedback(rejection: &Rejection) -> String {
 fn written_out(prefill: &str, text: &str, calls: &[ToolCall]) -> String {
     let mut reply = format!("{prefill}{text}");
     for call in calls {
-        let _ = write!(reply, "\n(I called {} with {})", call.name, call.arguments);
+        let _ = write!(reply, "\n(I called {} with {})", call.name, arguments(call));
     }
     match shortened(&reply) {
         "" => NO_REPLY.into(),
         reply => reply.into(),
+    }
+}
+
+/// A call without arguments has an empty object.
+fn arguments(call: &ToolCall) -> &str {
+    match call.arguments.trim() {
+        "" => "{}",
+        arguments => arguments,
     }
 }
 
@@ -153,7 +161,7 @@ fn can_be_resent(call: &ToolCall) -> bool {
         let root = tree.parse(json.as_bytes(), usize::MAX);
         root.is_ok_and(|root| root.kind() == Kind::Object)
     };
-    is_identifier(&call.name) && call.arguments.len() <= MAX_SHOWN && is_object(&call.arguments)
+    is_identifier(&call.name) && call.arguments.len() <= MAX_SHOWN && is_object(arguments(call))
 }
 
 fn is_identifier(name: &str) -> bool {

@@ -145,7 +145,6 @@ pub type Heard = (String, HeaderMap, String);
 #[derive(Clone)]
 pub struct Server {
     pub url: String,
-    pub script: Script,
     heard: Arc<Mutex<Vec<Heard>>>,
 }
 
@@ -155,7 +154,6 @@ impl Server {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let server = Self {
             url: format!("http://{}/v1", listener.local_addr().unwrap()),
-            script: scripts[0].clone(),
             heard: Arc::default(),
         };
         let heard = server.heard.clone();

@@ -97,11 +97,6 @@ impl Dialect {
         self.format().key_header()
     }
 
-    /// Where the model's name is in the path of a generating endpoint, if it is there and not in the body.
-    pub fn model_in_path(self, path: &str) -> Option<Range<usize>> {
-        self.format().model_in_path(path)
-    }
-
     /// The path and query at `destination` of a request to any endpoint that does not generate.
     /// [`Request::forwarded`](crate::Request::forwarded) is for those that do.
     pub fn target_at(self, target: &str, destination: &Destination) -> String {
@@ -150,24 +145,16 @@ impl Dialect {
 
     /// An error body in this dialect's shape, which its SDKs turn into their own exceptions.
     pub fn error_body(self, status: u16, message: &str) -> Bytes {
-        let error = self
-            .format()
-            .error(status, "jsonheal", message, Shape::Body);
-        self.write(&error, Shape::Body)
+        self.error(status, "jsonheal", message, Shape::Body)
     }
 
     /// An error event, for a stream whose headers have already gone out.
     pub fn error_event(self, message: &str) -> Bytes {
-        let error = self.format().error(502, "jsonheal", message, Shape::Stream);
-        self.write(&error, Shape::Stream)
+        self.error(502, "jsonheal", message, Shape::Stream)
     }
 
-    /// An error whose code is `reason`.
-    pub(crate) fn own_error(self, reason: Reason, message: &str, shape: Shape) -> Bytes {
-        let error = self
-            .format()
-            .error(reason.status(), reason.into(), message, shape);
-        self.write(&error, shape)
+    pub(crate) fn error(self, status: u16, code: &str, message: &str, shape: Shape) -> Bytes {
+        self.write(&self.format().error(status, code, message, shape), shape)
     }
 
     /// A provider's error, or the document that holds one, as a body or an event that this dialect's SDKs raise on.

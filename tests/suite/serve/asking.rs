@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jsonheal::Dialect;
-use jsonheal_kit::{DIALECTS, End, Reply, reader};
+use jsonheal_kit::{End, Reply, reader};
 use serde_json::{Value, json};
 
 use super::{JSON_MODE, OFFERS_TOOLS, Sidecar, header, json_of, request};
@@ -13,16 +13,16 @@ const SLOW: Step = Step::Wait(Duration::from_millis(100));
 
 fn script(dialect: Dialect, is_stream: bool, reply: &Reply) -> Script {
     if is_stream {
-        Script::streams(dialect, reply)
+        Script::sends(reply.stream(dialect))
     } else {
         Script::sends(reply.body(dialect))
     }
 }
 
 fn shapes() -> impl Iterator<Item = (Dialect, bool)> {
-    DIALECTS
-        .into_iter()
-        .flat_map(|dialect| [(dialect, true), (dialect, false)])
+    Dialect::ALL
+        .iter()
+        .flat_map(|&dialect| [(dialect, true), (dialect, false)])
 }
 
 #[tokio::test]

@@ -41,6 +41,7 @@ fn request(dialect: Dialect, stream: bool) -> (&'static str, String) {
             "/v1/messages",
             json!({"stream": stream, "output_config": {"format": format}}),
         ),
+        Dialect::Ollama => ("/api/chat", json!({"stream": stream, "format": schema})),
         _ if stream => ("/v1beta/models/m:streamGenerateContent?alt=sse", gemini),
         _ => ("/v1beta/models/m:generateContent", gemini),
     };
