@@ -301,12 +301,6 @@ impl Request {
         }
     }
 
-    /// The body with another model, and without the members that `omit` names; `a.b` is a nested one.
-    pub fn edited_body(&self, model: Option<&str>, omit: &[&str]) -> Bytes {
-        let set = model.map(|model| ("model", model));
-        self.body_with(set.as_slice(), omit.to_vec())
-    }
-
     fn body_with<'a>(&self, set: &[(&'a str, &str)], mut omit: Vec<&'a str>) -> Bytes {
         if set.is_empty() && omit.is_empty() {
             return self.body.clone();

@@ -8,7 +8,6 @@ mod openai_chat;
 mod openai_responses;
 
 use std::fmt;
-use std::ops::Range;
 use std::str::FromStr;
 
 use bytes::Bytes;

@@ -242,3 +242,44 @@ async fn a_transient_fault_is_retried_on_request() {
         "a=http-status, a=clean"
     );
 }
+
+#[tokio::test]
+async fn a_refusal_that_streams_slowly_comes_back_whole() {
+    let delta = |delta: Value, finish: Value| {
+        format!(
+            "data: {}\n\n",
+            json!({"choices": [{"delta": delta, "finish_reason": finish}]})
+        )
+    };
+    let refusal = vec![
+        delta(json!({"refusal": "I can"}), Value::Null),
+        delta(json!({"refusal": "not."}), Value::Null),
+        delta(json!({}), "stop".into()),
+        "data: [DONE]\n\n".into(),
+    ];
+    let filtered = |dialect| {
+        let events = Reply::default().ending(End::Filter).events(dialect);
+        (
+            dialect,
+            Vec::from_iter(events.iter().map(ToString::to_string)),
+        )
+    };
+    for (dialect, events) in [
+        (CHAT, refusal),
+        filtered(CHAT),
+        filtered(Dialect::Anthropic),
+    ] {
+        let steps = events.iter().flat_map(|event| {
+            [
+                Step::Wait(Duration::from_millis(20)),
+                Step::Send(event.clone().into()),
+            ]
+        });
+        let server = Script::new(200, steps).serve().await;
+        let (path, body) = request(dialect, true);
+        let sidecar = Sidecar::start("", &[(&server, "")]);
+        let response = sidecar.post(path, &body).send().await.unwrap();
+        assert_eq!(response.text().await.unwrap(), events.concat());
+        assert_eq!(server.heard().len(), 1);
+    }
+}
