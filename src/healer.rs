@@ -10,6 +10,7 @@ use crate::budget::Lease;
 use crate::finish::Finish;
 use crate::fix::Fix;
 use crate::hook;
+use crate::item::Item;
 use crate::json::into_string;
 use crate::level::Level;
 use crate::limits::Limits;
@@ -18,7 +19,7 @@ use crate::reason::Reason;
 use crate::rejection::{Fault, Rejection};
 use crate::report::{Report, Verdict};
 use crate::schema::Schema;
-use crate::text::{Answer, Previewer, Rules, Subject, TextBuffer, judge};
+use crate::text::{Answer, Rules, Subject, TextBuffer, judge};
 
 /// Heals a reply with the default [`Policy`], its finish reason unknown.
 ///
@@ -252,7 +253,6 @@ pub struct Healer {
     tool: Option<Tool>,
     text: TextBuffer,
     lease: Lease,
-    previewer: Option<Box<Previewer>>,
     limit_passed: Option<Rejection>,
 }
 
@@ -308,7 +308,6 @@ impl Healer {
             tool,
             text: TextBuffer::new(prefill),
             lease: Lease::new(policy.settings().budget.clone()),
-            previewer: None,
             limit_passed: None,
         }
     }
@@ -357,19 +356,42 @@ impl Healer {
     /// The latest object or array so far, closed; `None` before one has begun. Its cost depends on the text pushed
     /// since the last preview, not on all the text.
     pub fn preview(&mut self) -> Option<Preview<'_>> {
-        if !self.has_failed() {
-            self.inspect();
-        }
         if self.has_failed() {
             return None;
         }
         let rules = rules(self.policy.settings(), &self.tool);
-        let start = self.text.latest_value(rules)?;
-        self.previewer.take_if(|previewer| previewer.start != start);
-        let previewer = self
-            .previewer
-            .get_or_insert_with(|| Box::new(Previewer::new(start, rules.max_depth)));
-        previewer.update(&self.text.bytes).map(Preview)
+        self.text.preview(rules).map(Preview)
+    }
+
+    /// The start of the healed answer, as far as it is certain: without fence, prose or reasoning, with its syntax mended
+    /// and the schema's repairs made. It only grows, and never has the last closer. It is UTF-8, given as bytes so that no call
+    /// has to check all of it again.
+    ///
+    /// What [`finish`](Self::finish) releases starts with it, unless the reply turns out to have another answer, as
+    /// when a later `</think>` shows this one to be a draft. Compare the two before you send the rest.
+    ///
+    /// ```
+    /// use jsonheal::{Healer, Policy};
+    ///
+    /// let mut healer = Healer::new(&Policy::default());
+    /// healer.push("```python\n{'open': True, 'city': 'Par");
+    /// assert_eq!(healer.committed(), br#"{"open": true, "city": "Par"#);
+    /// ```
+    pub fn committed(&mut self) -> &[u8] {
+        self.text.commit(rules(self.policy.settings(), &self.tool))
+    }
+
+    /// The [`Item`]s that have ended since the last call, at a cost that depends only on the new text. Some come only
+    /// with the verdict: those of a short list of numbers, and a last one that waits for a missing closer.
+    pub fn take_items(&mut self) -> Vec<Item> {
+        self.text
+            .take_items(rules(self.policy.settings(), &self.tool))
+    }
+
+    /// The mismatch, once the answer can no longer fit the schema, whatever follows in it and whatever repair is made.
+    /// A caller that has another model to ask may then stop reading.
+    pub fn mismatch(&mut self) -> Option<Rejection> {
+        self.text.lost(rules(self.policy.settings(), &self.tool))
     }
 
     /// Gives the verdict, which is the one that [`Policy::heal`] gives for the whole text, with two exceptions.

@@ -56,6 +56,7 @@ mod healer;
 mod hook;
 #[cfg(feature = "http")]
 pub mod http;
+mod item;
 mod json;
 mod level;
 mod lift;
@@ -84,6 +85,7 @@ pub use gate::{End, Gate, Status};
 pub use head::Head;
 pub use healer::{Healed, Healer, Preview, heal};
 pub use hook::{DynRepairStrategy, RepairStrategy};
+pub use item::Item;
 pub use level::{Level, ParseLevelError};
 pub use limits::{Deadlines, Limits};
 pub use mismatch::Mismatch;

@@ -139,7 +139,7 @@ impl Tools {
             .find(name, namespace)
             .and_then(|tool| tool.schema.as_ref());
         let schema = schema.map(|schema| match schema {
-            LazySchema::Compiled(_) => String::new(),
+            LazySchema::Compiled(schema) => schema.source().into(),
             LazySchema::Source { json, .. } => to_string(json),
         });
         FailedCall {

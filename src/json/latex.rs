@@ -34,6 +34,18 @@ pub(crate) fn command_at(text: &[u8]) -> Option<Command> {
     look_up(text)
 }
 
+/// Whether `text`, which follows a backslash and may go on, can still turn out to start with a command.
+pub(crate) fn may_start_command(text: &[u8]) -> bool {
+    match *text {
+        [] | [_] => true,
+        [_, second, ..] if !second.is_ascii_lowercase() => false,
+        [first, second] => STARTS[letter(first)][letter(second)] != 0,
+        [first, second, third, ..] => {
+            STARTS[letter(first)][letter(second)] >> third_letter(third) & 1 == 1
+        }
+    }
+}
+
 #[cold]
 fn look_up(text: &[u8]) -> Option<Command> {
     let letters = text.iter().take(LONGEST_COMMAND);

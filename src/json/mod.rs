@@ -6,7 +6,7 @@ mod simd;
 mod token;
 mod tree;
 
-pub(crate) use latex::{Command, command_at};
+pub(crate) use latex::{Command, command_at, may_start_command};
 pub(crate) use scan::{Scan, Scanner};
 pub(crate) use simd::{find_any, find_in_string, find_unplain, skip_indent};
 pub(crate) use token::{

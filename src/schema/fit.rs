@@ -34,7 +34,7 @@ pub(crate) enum Prospect {
     /// It may yet fit.
     Open,
     /// It cannot fit, whatever follows and whatever repair is made.
-    Lost(Mismatch),
+    Lost,
     /// It is not strict JSON, so nothing can be said until it is mended.
     NotJson,
 }

@@ -33,6 +33,8 @@ pub(crate) use types::Types;
 #[cfg(feature = "schema")]
 use {table::Table, walk::Walker};
 
+use crate::mismatch::Mismatch;
+
 /// A compiled JSON Schema. Clones share it. Making one needs the `schema` feature.
 ///
 /// ```
@@ -77,6 +79,11 @@ impl Schema {
         cache::table(source, language).map(Self)
     }
 
+    /// The schema as JSON text.
+    pub(crate) fn source(&self) -> &str {
+        self.0.source()
+    }
+
     /// Judges valid JSON.
     pub(crate) fn fit(&self, json: &[u8], repairs: Repairs<'_>) -> Fit {
         walk::fit(&self.0, json, repairs)
@@ -84,13 +91,11 @@ impl Schema {
 
     /// Whether `text`, which need not have been scanned, is strict JSON within the depth limit that fits as it is, with
     /// nothing after it and no escape that may be LaTeX. It is a shortcut: a no says nothing.
-    #[allow(dead_code)]
     pub(crate) fn plainly_fits(&self, text: &[u8], repairs: Repairs<'_>) -> bool {
         walk::plainly_fits(&self.0, text, repairs)
     }
 
     /// The types that the root object's member `key` may have.
-    #[allow(dead_code)]
     pub(crate) fn member_types(&self, key: &[u8]) -> Types {
         self.0.member_types(key)
     }
@@ -102,47 +107,59 @@ impl fmt::Debug for Schema {
     }
 }
 
-/// The check of one value that is still arriving. Each call takes all the text so far, from the value's first byte.
-#[allow(dead_code)]
+/// The check of one value that is still arriving. Each call takes all its JSON so far, and the same `repairs`.
 pub(crate) struct Walk {
     schema: Schema,
-    repairs: Repairs<'static>,
-    tool: Option<Box<str>>,
     walker: Walker,
 }
 
-#[allow(dead_code)]
 impl Walk {
-    pub fn new(schema: &Schema, repairs: Repairs<'_>) -> Self {
+    /// A walk for the verdict alone. It stays a little behind the text where that saves work.
+    pub fn new(schema: &Schema) -> Self {
         Self {
             schema: schema.clone(),
-            repairs: Repairs {
-                allowed: repairs.allowed,
-                tool: None,
-                max_depth: repairs.max_depth,
-            },
-            tool: repairs.tool.map(Box::from),
-            walker: Walker::default(),
+            walker: Walker::lagging(),
         }
     }
 
-    /// Reads what `json` has gained. What follows the end of the value is left unread.
-    pub fn advance(&mut self, json: &[u8]) -> Prospect {
-        let tool = self.tool.as_deref();
-        let repairs = Repairs {
-            tool,
-            ..self.repairs
-        };
-        self.walker.advance(&self.schema.0, json, repairs)
+    /// A walk that keeps up with the text, and can [`commit`](Self::commit).
+    pub fn live(schema: &Schema) -> Self {
+        Self {
+            schema: schema.clone(),
+            walker: Walker::live(),
+        }
+    }
+
+    /// Reads what `json` has gained. What follows the end of the value is left unread. `ends_token` says that its last
+    /// token cannot go on.
+    pub fn advance(&mut self, json: &[u8], ends_token: bool, repairs: Repairs<'_>) -> Prospect {
+        self.walker
+            .advance(&self.schema.0, json, ends_token, repairs)
+    }
+
+    /// Adds to `out`, which only this call changes, as much of the repaired value as can no longer change. It stops
+    /// before the first fault.
+    pub fn commit(&mut self, json: &[u8], repairs: Repairs<'_>, out: &mut Vec<u8>) {
+        self.walker.commit(&self.schema.0, json, repairs, out);
+    }
+
+    /// Whether [`commit`](Self::commit) has written the whole value.
+    pub fn has_committed_all(&self) -> bool {
+        self.walker.has_committed_all()
+    }
+
+    /// Whether the value has shown itself to be meant for the schema, be it well or badly.
+    pub fn is_attempt(&self, json: &[u8], repairs: Repairs<'_>) -> bool {
+        self.walker.is_attempt(&self.schema.0, json, repairs)
+    }
+
+    /// Why the value is [lost](Prospect::Lost), unless it may yet turn out to be of [another shape](Fit::OtherShape).
+    pub fn mismatch(&self, json: &[u8], repairs: Repairs<'_>) -> Option<Mismatch> {
+        self.walker.mismatch(&self.schema.0, json, repairs)
     }
 
     /// What [`Schema::fit`] says of `json`, which is the whole value.
-    pub fn finish(self, json: &[u8]) -> Fit {
-        let tool = self.tool.as_deref();
-        let repairs = Repairs {
-            tool,
-            ..self.repairs
-        };
+    pub fn finish(self, json: &[u8], repairs: Repairs<'_>) -> Fit {
         self.walker.finish(&self.schema.0, json, repairs)
     }
 

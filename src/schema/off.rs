@@ -2,20 +2,48 @@
 
 use super::fit::{Fit, Prospect, Repairs};
 use super::types::Types;
+use crate::mismatch::Mismatch;
 
 pub(super) enum Table {}
 
 impl Table {
+    pub fn source(&self) -> &str {
+        match *self {}
+    }
+
     pub fn member_types(&self, _: &[u8]) -> Types {
         match *self {}
     }
 }
 
-#[derive(Default)]
-pub(super) struct Walker {}
+pub(super) struct Walker;
 
 impl Walker {
-    pub fn advance(&mut self, table: &Table, _: &[u8], _: Repairs<'_>) -> Prospect {
+    pub fn lagging() -> Self {
+        Self
+    }
+
+    pub fn live() -> Self {
+        Self
+    }
+
+    pub fn advance(&mut self, table: &Table, _: &[u8], _: bool, _: Repairs<'_>) -> Prospect {
+        match *table {}
+    }
+
+    pub fn commit(&mut self, table: &Table, _: &[u8], _: Repairs<'_>, _: &mut Vec<u8>) {
+        match *table {}
+    }
+
+    pub fn has_committed_all(&self) -> bool {
+        false
+    }
+
+    pub fn is_attempt(&self, table: &Table, _: &[u8], _: Repairs<'_>) -> bool {
+        match *table {}
+    }
+
+    pub fn mismatch(&self, table: &Table, _: &[u8], _: Repairs<'_>) -> Option<Mismatch> {
         match *table {}
     }
 

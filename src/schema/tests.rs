@@ -42,13 +42,16 @@ fn a_walk_in_pieces_ends_as_one_in_one_go() {
         for _ in 0..6 {
             let value = schemas::attempt(dice, &source);
             let json = format!("{value:#}").into_bytes();
-            let (mut walk, mut was_lost) = (Walk::new(&schema, REPAIRS), false);
+            let (mut walk, mut was_lost) = (
+                dice.pick(&[Walk::new as fn(&Schema) -> Walk, Walk::live])(&schema),
+                false,
+            );
             for end in (0..=json.len()).step_by(dice.pick(&[1, 3, 40])) {
-                let prospect = walk.advance(&json[..end]);
+                let prospect = walk.advance(&json[..end], false, REPAIRS);
                 assert_ne!(prospect, Prospect::NotJson, "{value}");
                 was_lost |= prospect != Prospect::Open;
             }
-            let fit = walk.finish(&json);
+            let fit = walk.finish(&json, REPAIRS);
             assert_eq!(fit, schema.fit(&json, REPAIRS), "{value} under {source}");
             if fit == Fit::Fits || !schemas::is_wrapped(&value) {
                 assert_eq!(
@@ -93,18 +96,20 @@ fn a_value_is_lost_at_the_first_byte_that_no_repair_survives() {
         (r#"[{"id": 1}, {"#, ""),
         (&format!(r#"{{"state": "{}"#, "x".repeat(60)), "/state"),
     ] {
-        let (prefix, mut walk) = (prefix.as_bytes(), Walk::new(&schema, REPAIRS));
+        let (prefix, mut walk) = (prefix.as_bytes(), Walk::live(&schema));
         for end in 0..prefix.len() {
             assert_eq!(
-                walk.advance(&prefix[..end]),
+                walk.advance(&prefix[..end], false, REPAIRS),
                 Prospect::Open,
                 "{path} at {end}"
             );
         }
-        let Prospect::Lost(mismatch) = walk.advance(prefix) else {
-            panic!("{path} is not lost");
-        };
-        assert_eq!(mismatch.value_path, path);
+        assert_eq!(
+            walk.advance(prefix, false, REPAIRS),
+            Prospect::Lost,
+            "{path}"
+        );
+        assert_eq!(walk.mismatch(prefix, REPAIRS).unwrap().value_path, path);
     }
 }
 
@@ -115,7 +120,7 @@ fn text_that_needs_mending_is_not_called_lost() {
         r#"{"state": "op"en", "#,
         r#"{"tags": ["a", "b",]"#,
     ] {
-        let prospect = Walk::new(&order(), REPAIRS).advance(text.as_bytes());
+        let prospect = Walk::live(&order()).advance(text.as_bytes(), false, REPAIRS);
         assert_eq!(prospect, Prospect::NotJson, "{text}");
     }
 }
@@ -123,10 +128,13 @@ fn text_that_needs_mending_is_not_called_lost() {
 #[test]
 fn the_memory_of_a_walk_does_not_grow_with_what_it_has_passed() {
     let json = format!(r#"{{"lines": [{}"#, r#"{"qty": 1}, "#.repeat(5000));
-    let mut walk = Walk::new(&order(), REPAIRS);
+    let mut walk = Walk::live(&order());
     let heap = allocation_counter::measure(|| {
         for end in (0..json.len()).step_by(7) {
-            assert_eq!(walk.advance(&json.as_bytes()[..end]), Prospect::Open);
+            assert_eq!(
+                walk.advance(&json.as_bytes()[..end], false, REPAIRS),
+                Prospect::Open
+            );
         }
     });
     let counted = walk.memory();

@@ -15,6 +15,20 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
+    #[inline]
+    pub fn unmended(span: Range<usize>) -> Self {
+        Self {
+            span,
+            mended: None,
+            fixes: Vec::new(),
+        }
+    }
+
+    /// The memory that it keeps alive beyond its own size.
+    pub fn memory(&self) -> usize {
+        self.mended.as_ref().map_or(0, Vec::capacity) + self.fixes.capacity() * size_of::<Fix>()
+    }
+
     /// `text` is all that was judged, prefill included.
     pub fn json<'a>(&'a self, text: &'a [u8]) -> &'a [u8] {
         self.mended.as_deref().unwrap_or(&text[self.span.clone()])

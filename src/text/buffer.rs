@@ -1,9 +1,12 @@
 //! One answer or one call's arguments as it grows, with the limits on it.
 
 use super::answer::Answer;
+use super::live::Live;
+use super::preview::Previewer;
 use super::rules::Rules;
 use super::track::{Tracker, judge};
 use crate::finish::Finish;
+use crate::item::Item;
 use crate::json::is_space;
 use crate::limits::Limits;
 use crate::reason::Reason;
@@ -11,8 +14,11 @@ use crate::rejection::{Fault, Rejection};
 
 /// Text is scanned whenever this much more has come, so that little is left to do at the end.
 pub(crate) const SCAN_STEP: usize = 512;
+/// A shorter value is checked against its schema more cheaply in one go, and soon enough.
+const LONG_VALUE: usize = 2048;
 
 /// Append to `bytes`, [`inspect`](Self::inspect) whenever it [is due](Self::is_due), and [`judge`](Self::judge) once.
+/// The other calls may come at any time in between, always with the same rules, and change no verdict.
 #[derive(Default)]
 pub(crate) struct TextBuffer {
     /// The prefill, if there is one, and then the text. It may only grow.
@@ -24,6 +30,8 @@ pub(crate) struct TextBuffer {
     due: usize,
     trailing_space: usize,
     value_begun: bool,
+    live: Option<Box<Live>>,
+    previewer: Option<Box<Previewer>>,
 }
 
 impl TextBuffer {
@@ -44,6 +52,11 @@ impl TextBuffer {
         self.tracker
             .advance(&self.bytes, rules)
             .map_err(|fault| self.reject(fault, rules))?;
+        self.tracker.check_ahead(&self.bytes, LONG_VALUE, rules);
+        // Work that is done early must not cost a reply the room that it needs.
+        if self.memory() > limits.held_bytes / 2 {
+            self.tracker.be_frugal();
+        }
 
         let length = self.bytes.len();
         let new = &self.bytes[self.inspected..];
@@ -60,8 +73,8 @@ impl TextBuffer {
             && !self.value_begun
         {
             let glance = self.tracker.glance(&self.bytes, rules);
-            let prose = glance.prose.min(length - rules.prefill);
-            self.value_begun = glance.value.is_some();
+            let prose = glance.prose().min(length - rules.prefill);
+            self.value_begun = glance.has_value();
             if !self.value_begun && prose >= budget {
                 let detail = "the model wrote `Limits::prose_bytes` without starting a value";
                 return Err(self.reject(
@@ -90,14 +103,56 @@ impl TextBuffer {
         self.trailing_space >= limits.whitespace_run.max(1)
     }
 
-    /// Where the latest object or array starts. Call it after [`inspect`](Self::inspect).
-    pub fn latest_value(&self, rules: Rules<'_>) -> Option<usize> {
-        self.tracker.glance(&self.bytes, rules).value
+    /// Reads what is new, and gives all of the healed answer that is certain so far; after a prefill, what follows that.
+    ///
+    /// It only grows, ends with a whole character, and never has the root's closer. The verdict starts with it, unless
+    /// the reply turns out to have another answer.
+    #[inline]
+    pub fn commit(&mut self, rules: Rules<'_>) -> &[u8] {
+        let live = self.live.get_or_insert_default();
+        live.advance(&self.bytes, &mut self.tracker, rules);
+        live.committed(&self.bytes, rules.prefill)
+    }
+
+    /// The items that have ended in what [`commit`](Self::commit) would give, since the last call.
+    pub fn take_items(&mut self, rules: Rules<'_>) -> Vec<Item> {
+        let live = self.live.get_or_insert_default();
+        live.advance(&self.bytes, &mut self.tracker, rules);
+        live.take_items(&self.bytes)
+    }
+
+    /// The mismatch, once the value that would be the answer cannot fit the schema, whatever follows in it. Call it after
+    /// [`inspect`](Self::inspect) or [`commit`](Self::commit).
+    #[inline]
+    pub fn lost(&mut self, rules: Rules<'_>) -> Option<Rejection> {
+        rules.schema?;
+        // The tracker's own check is cheaper, but it may have read what a repair will change.
+        if self.live.is_none() && !self.tracker.check_ahead(&self.bytes, 0, rules) {
+            return None;
+        }
+        let live = self.live.get_or_insert_default();
+        live.advance(&self.bytes, &mut self.tracker, rules);
+        live.lost(&self.bytes, &mut self.tracker, rules)
+    }
+
+    /// The latest object or array so far, closed.
+    pub fn preview(&mut self, rules: Rules<'_>) -> Option<&str> {
+        let text = &self.bytes;
+        if !self.previewer.as_mut().is_some_and(|it| it.advance(text)) {
+            self.tracker.advance(text, rules).ok()?;
+            let start = self.tracker.glance(text, rules).latest()?;
+            self.previewer.take_if(|it| it.start() != start);
+            let new = || Box::new(Previewer::new(start, rules.max_depth));
+            self.previewer.get_or_insert_with(new).advance(text);
+        }
+        self.previewer.as_mut()?.show(text)
     }
 
     /// The memory that it keeps alive beyond its own size.
     pub fn memory(&self) -> usize {
-        self.bytes.capacity() + self.tracker.memory()
+        let live = self.live.as_ref().map_or(0, |live| live.memory());
+        let preview = self.previewer.as_ref().map_or(0, |it| it.memory());
+        self.bytes.capacity() + self.tracker.memory() + live + preview
     }
 
     /// The verdict, once no more will come.

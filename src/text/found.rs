@@ -7,15 +7,35 @@ use smallvec::SmallVec;
 use super::answer::Answer;
 use crate::fix::FixKind;
 use crate::rejection::Fault;
+use crate::schema::Walk;
 
 /// What a reply holds after the last closer of reasoning that had no opener.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Found {
     pub values: SmallVec<[Value; 1]>,
     /// Whether one of the values had the place of an answer when it was found.
     pub has_answer: bool,
     pub markup: SmallVec<[Markup; 2]>,
     pub fault: Option<Fault>,
+    /// The memory that the mended values keep alive.
+    pub mended_bytes: usize,
+    /// The check of the latest long value, as far as it has come.
+    pub check: Option<Box<Check>>,
+}
+
+/// A schema's walk over a value, begun while that was arriving.
+pub(super) struct Check {
+    pub start: usize,
+    /// Whether it reads the mender's output, and not the text as it stands.
+    pub is_mended: bool,
+    pub walk: Walk,
+}
+
+impl Check {
+    /// Whether what it has read is the start of `answer`.
+    pub fn is_of(&self, answer: &Answer) -> bool {
+        self.start == answer.span.start && (self.is_mended || answer.mended.is_none())
+    }
 }
 
 /// A piece of the text that is neither prose nor the answer.

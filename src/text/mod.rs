@@ -1,7 +1,8 @@
 //! Answer text in, verdict out.
 //!
 //! `track` walks the text once and records each value with the role that its place gives it. A value that the scanner
-//! does not accept goes through `mend`. At the end, `choose` picks the answer or refuses.
+//! does not accept goes through `mend`. At the end, `choose` picks the answer or refuses. Before that, `live`
+//! tells what is certain of the answer, and `preview` what it looks like.
 
 mod answer;
 mod buffer;
@@ -12,6 +13,7 @@ mod found;
 mod gap;
 mod label;
 mod literal;
+mod live;
 pub(crate) mod markup;
 mod mend;
 mod preview;
@@ -22,6 +24,5 @@ mod vocabulary;
 pub(crate) use answer::Answer;
 pub(crate) use buffer::TextBuffer;
 pub(crate) use choose::is_in_request;
-pub(crate) use preview::Previewer;
 pub(crate) use rules::{Rules, Subject};
 pub(crate) use track::judge;

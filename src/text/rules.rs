@@ -1,7 +1,7 @@
 //! What a text is judged by.
 
 use crate::level::Level;
-use crate::schema::Schema;
+use crate::schema::{Repairs, Schema};
 
 /// The part of a policy that bears on one text.
 #[derive(Clone, Copy)]
@@ -28,6 +28,15 @@ pub(crate) enum Subject<'a> {
 }
 
 impl<'a> Rules<'a> {
+    /// What a schema may do to a value that does not fit it.
+    pub(super) fn repairs(&self) -> Repairs<'a> {
+        Repairs {
+            allowed: self.level != Level::Extract,
+            tool: self.tool(),
+            max_depth: self.max_depth,
+        }
+    }
+
     /// The tool whose arguments the text is.
     pub(super) fn tool(&self) -> Option<&'a str> {
         match self.subject {

@@ -2,7 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use jsonheal_kit::{Dice, properties};
+use jsonheal_kit::properties::Live;
+use jsonheal_kit::{Dice, damage, properties};
 
 fn for_seeds(rounds: u64, mut property: impl FnMut(&mut Dice)) {
     let factor = std::env::var("JSONHEAL_ROUNDS").map_or(1, |factor| factor.parse().unwrap());
@@ -41,6 +42,29 @@ fn no_prefix_is_released() {
 #[test]
 fn any_text_is_judged_soundly() {
     for_seeds(10_000, properties::any_text_is_judged_soundly);
+}
+
+#[test]
+fn one_value_is_committed_rightly() {
+    let (mut flowed, mut waited, mut lost) = (0, 0, 0);
+    for_seeds(
+        20_000,
+        |dice| match properties::one_value_is_committed_rightly(dice) {
+            Live::Flowed => flowed += 1,
+            Live::Waited => waited += 1,
+            Live::Lost => lost += 1,
+            _ => {}
+        },
+    );
+    println!("{flowed} flowed, {waited} waited, {lost} were lost");
+    assert!(flowed > 3 * waited && (lost > 0 || !cfg!(feature = "schema")));
+}
+
+#[test]
+fn any_text_is_read_live() {
+    for_seeds(10_000, |dice| {
+        properties::any_text_is_read_live(&damage::noise(dice), dice)
+    });
 }
 
 #[test]

@@ -22,6 +22,7 @@ impl Builder {
             titles: Vec::new(),
             properties: None,
             reader: None,
+            source: Box::default(),
             memory: size_of::<Table>() + 2 * size_of::<Node>(),
         };
         Self { table }

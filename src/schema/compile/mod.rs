@@ -41,15 +41,32 @@ pub(super) fn table(
     if schema["properties"].is_object() {
         table.properties = canonical::of_text(schema["properties"].to_string().as_bytes());
     }
+    table.source = schema.to_string().into();
     let texts = table.titles.iter().chain(&table.properties);
-    let bytes = table.root_keys.memory() + texts.map(Vec::capacity).sum::<usize>();
+    let bytes =
+        table.source.len() + table.root_keys.memory() + texts.map(Vec::capacity).sum::<usize>();
     builder.count(bytes)?;
 
     let outlined = builder.table.nodes.len();
     reshapes::add(&mut builder, root)?;
     outline::draw(&mut builder.table, outlined)?;
+    note_droppable_nulls(&mut builder.table);
     builder.table.nodes.shrink_to_fit();
     Ok(builder.table)
+}
+
+fn note_droppable_nulls(table: &mut Table) {
+    for index in 0..table.nodes.len() {
+        let Some(mut rules) = table.nodes[index].object.take() else {
+            continue;
+        };
+        let optional = rules.members[rules.required..].iter().flatten().copied();
+        let patterned = rules.patterns.iter().map(|&(_, node)| node);
+        rules.may_drop_null = optional
+            .chain(patterned)
+            .any(|id| table[id].may_drop_null());
+        table.nodes[index].object = Some(rules);
+    }
 }
 
 /// The schema in OpenAI's `{"type": "json_schema", "json_schema": {"name": …, "schema": …}}`, or in a part of that,

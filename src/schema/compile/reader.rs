@@ -360,6 +360,7 @@ impl<'a> Reader<'a> {
             keys: self.subschema(at, "propertyNames")?,
             count: at.bounds("minProperties", "maxProperties")?,
             unevaluated: self.subschema(at, "unevaluatedProperties")?,
+            may_drop_null: false,
         };
         let asks = !rules.names.is_empty()
             || !rules.patterns.is_empty()

@@ -33,6 +33,8 @@ pub(super) struct Table {
     /// The root's `properties` in canonical form, by which an echo of the schema is known.
     pub properties: Option<Vec<u8>>,
     pub reader: Option<Reader>,
+    /// The schema as JSON text.
+    pub source: Box<str>,
     /// The heap that it keeps, with all that its patterns' caches may grow to.
     pub memory: usize,
 }
@@ -46,6 +48,10 @@ impl Index<Id> for Table {
 }
 
 impl Table {
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
     /// The node that decides for `id` on a value of this kind.
     pub fn deciding(&self, id: Id, kind: Kind) -> Id {
         self[id].deciding[kind as usize]

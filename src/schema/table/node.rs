@@ -129,6 +129,8 @@ pub(crate) struct ObjectRules {
     pub keys: Option<Id>,
     pub count: Bounds,
     pub unevaluated: Option<Id>,
+    /// Whether some optional member would be left out if it were null.
+    pub may_drop_null: bool,
 }
 
 /// The keywords that apply other nodes to the same value. A `$ref` is one of `all_of`.
@@ -197,6 +199,11 @@ impl Node {
 
     pub fn allows(&self, kind: Kind) -> bool {
         self.types.intersects(kind.types())
+    }
+
+    /// Whether an optional member with this node may be left out if it is null.
+    pub fn may_drop_null(&self) -> bool {
+        !self.free_types.contains(Types::NULL) && !self.has_default && self.types != Types::NONE
     }
 
     /// Whether it asks anything of this kind, beside its type and its logic.

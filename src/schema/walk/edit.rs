@@ -24,6 +24,10 @@ impl Edit {
         }
     }
 
+    pub fn drops_member(&self) -> bool {
+        self.kind == Some(FixKind::NullMember) && !self.span.is_empty()
+    }
+
     pub fn named(self, kind: FixKind) -> Self {
         Self {
             kind: Some(kind),
@@ -32,27 +36,55 @@ impl Edit {
     }
 }
 
-/// The edited text and its fixes, or `None` if two edits conflict or the result is in doubt.
-pub(super) fn apply(json: &[u8], mut edits: Vec<Edit>) -> Option<(Vec<u8>, Vec<Fix>)> {
-    // The parts of an `allOf` may each ask for the same edit.
+/// How far a text has been written out with its edits.
+#[derive(Default)]
+pub(super) struct Editor {
+    at: usize,
+}
+
+impl Editor {
+    /// Writes `json` up to `edit`, and makes it. Gives `None` if it conflicts with what has been written.
+    pub fn make(&mut self, edit: &Edit, json: &[u8], out: &mut Vec<u8>) -> Option<()> {
+        out.extend_from_slice(json.get(self.at..edit.span.start)?);
+        out.extend_from_slice(&edit.replacement);
+        self.at = edit.span.end;
+        if edit.drops_member() {
+            self.at = drop_comma(out, json, self.at);
+        }
+        Some(())
+    }
+
+    /// Writes `json` up to `end`, where it has no edits.
+    #[inline]
+    pub fn copy(&mut self, json: &[u8], end: usize, out: &mut Vec<u8>) {
+        if self.at < end {
+            out.extend_from_slice(&json[self.at..end]);
+            self.at = end;
+        }
+    }
+}
+
+/// Puts edits in the order of the text. The parts of an `allOf` may each ask for the same one, which is kept once.
+pub(super) fn sort(edits: &mut Vec<Edit>) {
     edits.sort_by_key(|edit| (edit.span.start, edit.span.end, edit.kind.map(|it| it as u8)));
     edits.dedup();
+}
+
+/// The edited text and its fixes, or `None` if two edits conflict or the result is in doubt.
+pub(super) fn apply(json: &[u8], mut edits: Vec<Edit>) -> Option<(Vec<u8>, Vec<Fix>)> {
+    sort(&mut edits);
     // Dropping a null would bring an earlier member of the same name into force.
     let drops_null = |edit: &Edit| edit.kind == Some(FixKind::NullMember);
     if edits.iter().any(drops_null) && has_repeated_key(json) {
         return None;
     }
-    let (mut out, mut fixes, mut at) = (Vec::with_capacity(json.len()), Vec::new(), 0);
+    let (mut out, mut fixes) = (Vec::with_capacity(json.len()), Vec::new());
+    let mut editor = Editor::default();
     for edit in edits {
-        out.extend_from_slice(json.get(at..edit.span.start)?);
-        out.extend_from_slice(&edit.replacement);
+        editor.make(&edit, json, &mut out)?;
         fixes.extend(edit.kind.map(|kind| Fix::new(kind, edit.span.start)));
-        at = edit.span.end;
-        if edit.kind == Some(FixKind::NullMember) && !edit.span.is_empty() {
-            at = drop_comma(&mut out, json, at);
-        }
     }
-    out.extend_from_slice(&json[at..]);
+    editor.copy(json, json.len(), &mut out);
     Some((out, fixes))
 }
 

@@ -16,13 +16,14 @@ const STRING_START: usize = 64;
 /// The most bytes that one character takes in a string.
 const ESCAPED_CHARACTER: usize = 12;
 
-/// The faults by which the whole value is lost, if it is.
-pub(super) fn faults(reading: &Reading, cx: &Context<'_>) -> Option<Vec<Fault>> {
+/// The faults by which the whole value is lost, if it is. Unless the reading `has_moved`, only an open string can
+/// have brought one.
+pub(super) fn faults(reading: &Reading, has_moved: bool, cx: &Context<'_>) -> Option<Vec<Fault>> {
     // Mostly nothing has failed but a reshape, which the value did not need.
     let counts = |state: &State| state.outcome.fails() && cx.table[state.node].reshape.is_none();
     let has_fault = |frame: &Frame| frame.states.iter().any(counts);
     let open_wants = &reading.frames.last()?.wants;
-    if !reading.frames.iter().any(has_fault)
+    if !(has_moved && reading.frames.iter().any(has_fault))
         && (open_wants.iter()).all(|&want| open_string(reading, want, cx).is_none())
     {
         return None;
@@ -87,7 +88,7 @@ fn open_container(
 }
 
 /// A string can run long, so it is judged by its start and its length.
-fn open_string(reading: &Reading, want: Want, cx: &Context<'_>) -> Option<Fault> {
+pub(super) fn open_string(reading: &Reading, want: Want, cx: &Context<'_>) -> Option<Fault> {
     let start = reading.at;
     if reading.next != Next::Value || cx.text.get(start) != Some(&b'"') {
         return None;

@@ -2,9 +2,11 @@
 //!
 //! `reading` keeps a `frame` for each open container, with a state for every node that applies to it. Each state ends
 //! in an `outcome`: it fits, it fits after some edits, or it has faults. A container that one node judges is first
-//! offered to `quick`, which passes over it if it plainly fits.
+//! offered to `quick`, which passes over it if it plainly fits. While the value is open, `lost` tells whether it can
+//! still fit, and `certain` how much of it no repair can change any more.
 
 mod bits;
+mod certain;
 mod check;
 mod context;
 mod digits;
@@ -21,14 +23,15 @@ mod shape;
 mod tokens;
 
 use context::Context;
-use edit::Edit;
+use edit::{Edit, Editor};
 use frame::{Role, Want};
-use outcome::Outcome;
-use reading::{Next, Reading};
+use outcome::{Fault, Outcome};
+use reading::{Next, Pace, Reading};
 use repair::strings;
 
 use super::fit::{Fit, Prospect, Repairs};
 use super::table::Table;
+use super::table::node::heap;
 use super::table::work::Work;
 use crate::mismatch::Mismatch;
 
@@ -37,6 +40,13 @@ pub(super) struct Walker {
     /// It is made with the first text.
     reading: Option<Reading>,
     work: Work,
+    pace: Pace,
+    /// The faults by which the value is lost; none while it may fit.
+    faults: Vec<Fault>,
+    /// Where the reading was when those were last looked for.
+    checked: (usize, Next),
+    editor: Editor,
+    has_committed_all: bool,
 }
 
 /// Judges valid JSON in one go.
@@ -48,7 +58,7 @@ pub(super) fn fit(table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
     if fits_quickly(table, json, at_any_depth) {
         return Fit::Fits;
     }
-    Walker::default().finish(table, json, repairs)
+    Walker::default().verdict(table, json, repairs)
 }
 
 /// Whether `text` is strict JSON that needs no mending and fits as it is. A no says nothing.
@@ -63,23 +73,91 @@ fn fits_quickly(table: &Table, text: &[u8], repairs: Repairs<'_>) -> bool {
 }
 
 impl Walker {
-    pub fn advance(&mut self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Prospect {
-        let (reading, cx) = self.read(table, json, repairs, false);
+    pub fn lagging() -> Self {
+        Self {
+            pace: Pace::Lagging,
+            ..Self::default()
+        }
+    }
+
+    pub fn live() -> Self {
+        Self {
+            pace: Pace::Live,
+            ..Self::default()
+        }
+    }
+
+    pub fn advance(
+        &mut self,
+        table: &Table,
+        json: &[u8],
+        ends_token: bool,
+        repairs: Repairs<'_>,
+    ) -> Prospect {
+        let (is_lost, checked) = (!self.faults.is_empty(), self.checked);
+        let (reading, cx) = self.read(table, json, repairs, ends_token);
         if reading.next == Next::Invalid {
             return Prospect::NotJson;
         }
         if cx.work.is_used_up() {
             // More text brings more allowance, but the step that ran out cannot be taken again.
             cx.work.use_up();
-            return Prospect::Lost(too_costly());
+            return Prospect::Open;
         }
-        match lost::faults(reading, &cx) {
-            Some(faults) => Prospect::Lost(explain::mismatch(table, json, &faults)),
-            None => Prospect::Open,
+        let place = (reading.at, reading.next);
+        if !is_lost && let Some(faults) = lost::faults(reading, place != checked, &cx) {
+            self.faults = faults;
+        }
+        self.checked = place;
+        if self.faults.is_empty() {
+            Prospect::Open
+        } else {
+            Prospect::Lost
         }
     }
 
-    pub fn finish(self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
+    pub fn commit(&mut self, table: &Table, json: &[u8], repairs: Repairs<'_>, out: &mut Vec<u8>) {
+        let Some(reading) = self.reading.as_mut().filter(|_| !self.work.is_used_up()) else {
+            return;
+        };
+        let cx = Context {
+            table,
+            text: json,
+            repairs,
+            work: &mut self.work,
+        };
+        let first_fault = self.faults.iter().map(|fault| fault.offset).min();
+        self.has_committed_all = certain::commit(reading, first_fault, &mut self.editor, &cx, out);
+    }
+
+    pub fn has_committed_all(&self) -> bool {
+        self.has_committed_all
+    }
+
+    pub fn is_attempt(&self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> bool {
+        self.reading.as_ref().is_some_and(|reading| {
+            let fits = reading.next == Next::Nothing && self.faults.is_empty();
+            fits || repairs.tool.is_some() || reading.root_keys.show_attempt(table, json)
+        })
+    }
+
+    pub fn mismatch(&self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Option<Mismatch> {
+        let keys = self.reading.as_ref()?.root_keys;
+        let counts =
+            || repairs.tool.is_some() || (keys.show_attempt(table, json) && !keys.may_echo(json));
+        (!self.faults.is_empty() && counts()).then(|| explain::mismatch(table, json, &self.faults))
+    }
+
+    pub fn finish(mut self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
+        self.pace = Pace::Whole;
+        // The work that a walk in pieces takes depends on the pieces, and the verdict must not.
+        if self.read(table, json, repairs, true).1.work.is_used_up() {
+            return fit(table, json, repairs);
+        }
+        self.verdict(table, json, repairs)
+    }
+
+    fn verdict(self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> Fit {
         if shape::is_echo(table, json) {
             return Fit::OtherShape(explain::whole(shape::ECHO));
         }
@@ -106,7 +184,7 @@ impl Walker {
     }
 
     pub fn memory(&self) -> usize {
-        self.reading.as_ref().map_or(0, Reading::memory)
+        self.reading.as_ref().map_or(0, Reading::memory) + heap(&self.faults)
     }
 
     fn read<'a>(
@@ -117,6 +195,7 @@ impl Walker {
         ended: bool,
     ) -> (&'a mut Reading, Context<'a>) {
         let reading = self.reading.get_or_insert_with(|| root(table, usize::MAX));
+        reading.pace = self.pace;
         self.work.allow_for(text.len());
         let mut cx = Context {
             table,
@@ -152,7 +231,7 @@ fn root(table: &Table, max_depth: usize) -> Reading {
 fn strictly(table: &Table, json: &[u8], max_depth: usize) -> Result<Outcome, Mismatch> {
     let walker = Walker {
         reading: Some(root(table, max_depth)),
-        work: Work::default(),
+        ..Walker::default()
     };
     walker.outcome(table, json, Repairs::default())
 }

@@ -8,8 +8,9 @@ use super::edit::{self, Edit};
 use super::frame::{Frame, Role, Want, judge_scalar};
 use super::outcome::Outcome;
 use super::repair::{enum_case, strings};
+use super::shape::RootKeys;
 use super::tokens::{self, Token};
-use super::{check, quick};
+use super::{certain, check, quick};
 use crate::fix::FixKind;
 use crate::json::{quoted, skip_space};
 use crate::schema::table::kind::Kind;
@@ -20,6 +21,8 @@ use crate::schema::types::Types;
 const MAX_ENCODINGS: usize = 3;
 /// How many states the open values may have together.
 const MAX_STATES: usize = 1 << 16;
+/// A lagging walk waits this many bytes for the end of a container, since the shortcut takes only whole ones.
+const LAG: usize = 384;
 
 #[derive(Default)]
 pub(super) struct Reading {
@@ -37,6 +40,19 @@ pub(super) struct Reading {
     /// How many strings this text was decoded from.
     encodings: usize,
     max_depth: usize,
+    pub pace: Pace,
+    pub root_keys: RootKeys,
+    /// In a live walk, the edits that have yet to be made, in order. Those before every doubt are final.
+    pub edits: Vec<Edit>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Pace {
+    /// The text is all there.
+    #[default]
+    Whole,
+    Lagging,
+    Live,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -71,15 +87,16 @@ impl Reading {
 
     pub fn memory(&self) -> usize {
         let frames = self.frames.iter().chain(&self.spare);
-        heap(&self.frames) + heap(&self.spare) + frames.map(Frame::memory).sum::<usize>()
+        let lists = heap(&self.frames) + heap(&self.spare) + heap(&self.edits);
+        lists + frames.map(Frame::memory).sum::<usize>()
     }
 
-    fn frame(&mut self) -> &mut Frame {
+    pub fn frame(&mut self) -> &mut Frame {
         let innermost = self.frames.len() - 1;
         &mut self.frames[innermost]
     }
 
-    /// Reads until the text, the value or the work runs out. The text has `ended` if no more will come.
+    /// Reads until the text, the value or the work runs out. The last token has `ended` if it cannot go on.
     pub fn run(&mut self, ended: bool, cx: &mut Context<'_>) {
         while !matches!(self.next, Next::Nothing | Next::Invalid) && !cx.work.is_used_up() {
             self.at = skip_space(cx.text, self.at);
@@ -97,11 +114,18 @@ impl Reading {
                     self.frame().begin_element(at, cx);
                     self.next = Next::Value;
                 }
-                (Next::Value, b'{' | b'[') => self.open(Kind::of(byte), cx),
+                (Next::Value, b'{' | b'[') => {
+                    if !self.open(Kind::of(byte), cx) {
+                        return;
+                    }
+                }
                 (Next::ChildOrCloser | Next::Child, b'"') | (Next::Value, _) => {
                     match tokens::scalar(cx.text, at, self.scanned, ended) {
                         Token::Ends(end) if self.next == Next::Value => self.scalar(at..end, cx),
                         Token::Ends(end) => {
+                            if self.pace != Pace::Whole && self.frames.len() == 2 {
+                                self.root_keys.note(&cx.text[at..end], cx.table);
+                            }
                             self.frame().begin_member(at..end, cx);
                             (self.at, self.next) = (end, Next::Colon);
                         }
@@ -131,13 +155,19 @@ impl Reading {
         self.max_depth.saturating_sub(self.frames.len() - 1)
     }
 
-    fn open(&mut self, kind: Kind, cx: &mut Context<'_>) {
+    /// Returns false if the container is better left until more of it has come.
+    fn open(&mut self, kind: Kind, cx: &mut Context<'_>) -> bool {
         if self.depth_left() == 0 {
             self.next = Next::Invalid;
-            return;
+            return true;
         }
+        let tried = self.tried;
         if self.take_shortcut(cx) {
-            return;
+            return true;
+        }
+        if self.pace == Pace::Lagging && self.frames.len() > 1 && cx.text.len() < self.at + LAG {
+            self.tried = tried;
+            return false;
         }
         let (mut frame, start) = (self.spare.pop().unwrap_or_default(), self.at);
         frame.open(kind, start, &self.frame().wants, cx);
@@ -147,6 +177,7 @@ impl Reading {
         }
         self.frames.push(frame);
         (self.at, self.next) = (start + 1, Next::ChildOrCloser);
+        true
     }
 
     /// Passes over the container that starts here, if one node at most judges it and it plainly fits.
@@ -182,10 +213,17 @@ impl Reading {
         };
         let span = closed.start..self.at + 1;
         closed.close(&cx.text[span.clone()], cx);
-        let parent = self.frame();
-        for index in 0..parent.wants.len() {
-            let want = parent.wants[index];
-            parent.take(want, closed.verdict(want, cx));
+        let undecided = match self.pace {
+            Pace::Live => certain::reopen(&closed, &mut self.edits, cx.table),
+            Pace::Whole | Pace::Lagging => None,
+        };
+        for index in 0..self.frame().wants.len() {
+            let want = self.frame().wants[index];
+            let outcome = closed.verdict(want, cx);
+            if let Some(from) = undecided {
+                certain::note(self, want, &outcome, from);
+            }
+            self.frame().take(want, outcome);
         }
         self.states -= closed.states.len();
         closed.states.clear();
@@ -205,6 +243,16 @@ impl Reading {
                     _ => None,
                 };
                 outcome = repaired.unwrap_or(outcome);
+                if self.pace == Pace::Live {
+                    let frame = self.frame();
+                    let is_member = frame.kind == Kind::Object;
+                    let from = if is_member {
+                        frame.key_start
+                    } else {
+                        span.start
+                    };
+                    certain::note(self, want, &outcome, from);
+                }
             }
             self.frame().take(want, outcome);
         }

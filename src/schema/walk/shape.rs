@@ -13,6 +13,59 @@ use crate::schema::table::{Table, canonical};
 
 pub(super) const ECHO: &str = "the reply repeats the schema instead of fitting it";
 
+/// The keys with which a schema starts.
+const KEYWORDS: &[&str] = &[
+    "$defs",
+    "$id",
+    "$schema",
+    "additionalProperties",
+    "definitions",
+    "description",
+    "properties",
+    "required",
+    "title",
+    "type",
+];
+/// How far into a value the `"object"` of a schema is looked for.
+const SCHEMA_HEAD: usize = 256;
+
+/// What the keys of a root that is still open have shown.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RootKeys {
+    /// One is a key that the schema names.
+    has_named: bool,
+    /// One is a keyword that the schema does not name.
+    has_keyword: bool,
+    has_type: bool,
+}
+
+impl RootKeys {
+    pub fn note(&mut self, key: &[u8], table: &Table) {
+        let key = unquoted(key);
+        let is_named = table.root_keys.find(&key).is_some();
+        self.has_named |= is_named;
+        self.has_keyword |= !is_named && KEYWORDS.iter().any(|it| it.as_bytes() == &*key);
+        self.has_type |= *key == *b"type";
+    }
+
+    /// Whether [`is_other`] will be false of the value that starts with `json`.
+    pub fn show_attempt(self, table: &Table, json: &[u8]) -> bool {
+        json.first()
+            .map(|&byte| Kind::of(byte))
+            .is_some_and(|kind| {
+                table[table.root].allows(kind)
+                    && (kind != Kind::Object || table.root_keys.is_empty() || self.has_named)
+            })
+    }
+
+    /// Whether the value that starts with `json` starts as a schema does.
+    pub fn may_echo(self, json: &[u8]) -> bool {
+        let head = &json[..json.len().min(SCHEMA_HEAD)];
+        let names_object = self.has_type && memchr::memmem::find(head, b"\"object\"").is_some();
+        self.has_named && (self.has_keyword || names_object)
+    }
+}
+
 /// Whether `json` repeats the schema, perhaps with values filled in. That can fit by accident, where members are
 /// optional or are called `title` or `type`.
 pub(super) fn is_echo(table: &Table, json: &[u8]) -> bool {

@@ -19,7 +19,7 @@ use crate::text::vocabulary::{
 };
 
 /// A value in a sentence is the answer only in about this much prose: three sentences, not an essay.
-const SHORT_PROSE: usize = 300;
+pub(in crate::text) const SHORT_PROSE: usize = 300;
 
 /// `value` has the fixes for its surroundings already, and its last copy ends at `end`.
 #[inline]

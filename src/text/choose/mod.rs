@@ -8,8 +8,9 @@ mod refusal;
 mod report;
 mod rivals;
 
+pub(super) use context::SHORT_PROSE;
 pub(crate) use context::is_in_request;
-use refusal::Refusal;
+pub(super) use refusal::Refusal;
 
 use super::answer::Answer;
 use super::found::Found;

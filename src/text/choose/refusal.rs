@@ -3,7 +3,7 @@
 use crate::mismatch::Mismatch;
 use crate::rejection::{Fault, Rejection};
 
-pub(super) enum Refusal {
+pub(in crate::text) enum Refusal {
     Fault(Fault),
     Mismatch(Box<Mismatch>, usize),
 }

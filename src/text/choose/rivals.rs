@@ -6,13 +6,12 @@ use super::refusal::Refusal;
 use crate::finish::Finish;
 use crate::fix::FixKind;
 use crate::json::Tree;
-use crate::level::Level;
 use crate::mismatch::Mismatch;
 use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::schema::{Fit, Repairs};
+use crate::schema::Fit;
 use crate::text::chars::{skip_blank, squeeze};
-use crate::text::found::{Found, Label, Markup, Role, Value};
+use crate::text::found::{Check, Found, Label, Markup, Role, Value};
 use crate::text::mend::source_offsets;
 use crate::text::rules::Rules;
 
@@ -40,7 +39,7 @@ pub(super) fn choose(
     if let [only] = &mut found.values[..]
         && only.role.can_answer()
     {
-        return match check_shape(text, only, rules) {
+        return match check_shape(text, only, &mut found.check, rules) {
             Shape::Fits => Ok(Choice {
                 index: 0,
                 end: only.answer.span.end,
@@ -60,7 +59,7 @@ fn choose_among_many(
     let shapes: Vec<Shape> = found
         .values
         .iter_mut()
-        .map(|value| check_shape(text, value, rules))
+        .map(|value| check_shape(text, value, &mut found.check, rules))
         .collect();
     let values = &found.values;
     // Of equal places, the value that needed the fewest repairs is released.
@@ -116,17 +115,21 @@ fn choose_among_many(
 
 /// Checks a value against the schema, and repairs it where the schema makes that certain.
 #[inline]
-fn check_shape(text: &[u8], value: &mut Value, rules: Rules<'_>) -> Shape {
+fn check_shape(
+    text: &[u8],
+    value: &mut Value,
+    check: &mut Option<Box<Check>>,
+    rules: Rules<'_>,
+) -> Shape {
     let Some(schema) = rules.schema else {
         return Shape::Fits;
     };
     let answer = &mut value.answer;
-    let repairs = Repairs {
-        allowed: rules.level != Level::Extract,
-        tool: rules.tool(),
-        max_depth: rules.max_depth,
+    let fit = match check.take_if(|check| check.is_of(answer)) {
+        Some(check) => check.walk.finish(answer.json(text), rules.repairs()),
+        None => schema.fit(answer.json(text), rules.repairs()),
     };
-    match schema.fit(answer.json(text), repairs) {
+    match fit {
         Fit::Fits => Shape::Fits,
         Fit::Nearly(mismatch) => Shape::Near(mismatch),
         Fit::OtherShape(mismatch) => Shape::Other(mismatch),

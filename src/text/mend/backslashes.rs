@@ -34,7 +34,7 @@ pub(super) enum Reading {
 
 /// What one backslash looks like, taken alone.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Escape {
+pub(super) enum Escape {
     /// Of the string's own quote, or of `"`.
     Quote,
     /// Any other escape of JSON, with its length.
@@ -50,7 +50,7 @@ enum Escape {
 
 impl Escape {
     /// The escape at the start of `text`.
-    fn at(text: &[u8], in_single_quotes: bool) -> Self {
+    pub fn at(text: &[u8], in_single_quotes: bool) -> Self {
         if in_single_quotes && let Some(escape) = Self::python(text) {
             return escape;
         }
@@ -227,9 +227,37 @@ impl Evidence {
     }
 }
 
+/// What a reading makes of one backslash.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Meaning {
+    Escape,
+    Backslash,
+    /// With the next one, the end of a row in LaTeX.
+    RowEnd,
+}
+
 impl Reading {
-    /// For previews, which show a string even if it has two readings.
-    pub const AS_IT_LOOKS: Self = Self::Text { rows: false };
+    /// The meaning of `escape`, which starts `rest`.
+    #[inline]
+    pub fn meaning(self, escape: Escape, rest: &[u8]) -> Meaning {
+        let is_text = match (self, escape) {
+            (_, Escape::Invalid | Escape::Unreadable) => true,
+            (Self::Escaped, _) | (_, Escape::Quote) => false,
+            (Self::Path, _) => rest[1] != b'\\',
+            (Self::Text { rows: true }, _) if rest[1] == b'\\' => return Meaning::RowEnd,
+            (Self::Text { .. }, Escape::Json(_)) => match rest[1] {
+                b'n' => command_at(&rest[1..]).is_some(),
+                b'b' | b'f' | b'r' | b't' => rest.get(2).is_some_and(u8::is_ascii_alphabetic),
+                _ => false,
+            },
+            (Self::Text { .. }, _) => true,
+        };
+        if is_text {
+            Meaning::Backslash
+        } else {
+            Meaning::Escape
+        }
+    }
 
     /// Writes the backslash that starts `rest`, the remainder of a string. Returns where the string goes on.
     pub fn write(
@@ -241,24 +269,16 @@ impl Reading {
     ) -> usize {
         let (at, rest) = (rest.start, &text[rest]);
         let escape = Escape::at(rest, in_single_quotes);
-        let is_text = match (self, escape) {
-            (_, Escape::Invalid | Escape::Unreadable) => true,
-            (Self::Escaped, _) | (_, Escape::Quote) => false,
-            (Self::Path, _) => rest[1] != b'\\',
-            (Self::Text { rows: true }, _) if rest[1] == b'\\' => {
+        match self.meaning(escape, rest) {
+            Meaning::Backslash => {
+                patch.fix(FixKind::Escape, text, at..at + 1, br"\\");
+                return at + 1;
+            }
+            Meaning::RowEnd => {
                 patch.fix(FixKind::Escape, text, at..at + 2, br"\\\\");
                 return at + 2;
             }
-            (Self::Text { .. }, Escape::Json(_)) => match rest[1] {
-                b'n' => command_at(&rest[1..]).is_some(),
-                b'b' | b'f' | b'r' | b't' => rest.get(2).is_some_and(u8::is_ascii_alphabetic),
-                _ => false,
-            },
-            (Self::Text { .. }, _) => true,
-        };
-        if is_text {
-            patch.fix(FixKind::Escape, text, at..at + 1, br"\\");
-            return at + 1;
+            Meaning::Escape => {}
         }
         if let Escape::Python(character, length) = escape {
             let mut json = Vec::new();
@@ -271,7 +291,7 @@ impl Reading {
     }
 }
 
-fn two_readings(at: usize) -> Fault {
+pub(super) fn two_readings(at: usize) -> Fault {
     Reason::Malformed.at(at, "a backslash may be an escape or part of the text")
 }
 

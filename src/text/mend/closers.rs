@@ -2,7 +2,6 @@
 
 use bstr::ByteSlice;
 
-use super::patch::Savepoint;
 use super::quotes::Quote;
 use super::{Cursor, Mender, Next};
 use crate::fix::FixKind;
@@ -80,12 +79,13 @@ impl Mender {
             at,
             next,
             whole,
+            string,
             ref outer,
             ..
         } = self.cursor;
         let (written, ending) = match whole {
             _ if next == Next::RestOfString => (
-                self.patch.position(at),
+                self.patch.position(string.written),
                 [b'"']
                     .into_iter()
                     .chain(self.closers(outer.len()))
@@ -97,24 +97,12 @@ impl Mender {
                 self.closers(outer.len().min(1)).collect(),
             ),
         };
-        (&self.patch.output(text, at)[..written], ending)
-    }
-
-    pub fn save(&mut self, text: &[u8]) -> Saved {
-        Saved {
-            patch: self.patch.save(text, self.cursor.at),
-            cursor: self.cursor.clone(),
-        }
-    }
-
-    pub fn restore(&mut self, saved: Saved) {
-        self.patch.restore(saved.patch);
-        self.cursor = saved.cursor;
-    }
-
-    /// How much of the output can no longer change.
-    pub fn written(&self) -> usize {
-        self.patch.position(self.cursor.at)
+        let end = if next == Next::RestOfString {
+            string.written
+        } else {
+            at
+        };
+        (&self.patch.output(text, end)[..written], ending)
     }
 }
 
@@ -124,10 +112,4 @@ fn could_go_on(text: &[u8], at: usize) -> bool {
     let count = |marks: &[u8]| rest.iter().filter(|byte| marks.contains(byte)).count();
     let line = rest.lines().next().unwrap_or_default();
     count(b"]}") > count(b"[{") || (0..line.len()).any(|at| Quote::at(line, at).is_some())
-}
-
-/// A state that the mender can go back to.
-pub(in crate::text) struct Saved {
-    patch: Savepoint,
-    cursor: Cursor,
 }

@@ -68,6 +68,31 @@ pub(super) fn read(string: &[u8], is_unescaped: bool) -> Latex {
     }
 }
 
+/// What one backslash shows of its string, whatever else is in that.
+pub(super) struct Clue {
+    /// The string has a command, so it was not escaped.
+    pub is_command: bool,
+    /// The string cannot be read as LaTeX.
+    pub rules_out_latex: bool,
+    /// No `\\` in the string ends a row.
+    pub rules_out_rows: bool,
+}
+
+/// The clue in the `\\`, or the backslash and word, at `at`. The flags say what may have opened before it.
+pub(super) fn clue(string: &[u8], at: usize, in_formula: bool, in_environment: bool) -> Clue {
+    let mut signs = Signs::default();
+    if string[at + 1] == b'\\' {
+        signs.backslashes(string, at);
+    } else {
+        signs.word(string, at);
+    }
+    Clue {
+        is_command: signs.command,
+        rules_out_latex: signs.unclear && !in_formula,
+        rules_out_rows: signs.escaped_command || (signs.escaped_backslash && !in_environment),
+    }
+}
+
 /// Whether the raw control character that starts `text` is what is left of a command, as a tab and `imes` are.
 pub(super) fn was_unescaped(text: &[u8]) -> bool {
     let letter = match text[0] {
@@ -214,7 +239,11 @@ impl Signs {
         match (word, command_at(&string[at + 1..])) {
             (_, Some(Command::Certain)) => {
                 self.command = true;
-                self.environment |= word == b"begin";
+                if word == b"begin" && !self.environment {
+                    // No row has ended before the first environment.
+                    self.escaped_command |= self.escaped_backslash;
+                    self.environment = true;
+                }
             }
             ([b'n', ..], Some(Command::Possible)) => self.possible_n_command(word, before, after),
             (_, Some(Command::Possible)) => {
@@ -266,7 +295,7 @@ impl Signs {
     }
 }
 
-fn letters(text: &[u8]) -> &[u8] {
+pub(super) fn letters(text: &[u8]) -> &[u8] {
     &text[..text
         .iter()
         .take_while(|byte| byte.is_ascii_alphabetic())

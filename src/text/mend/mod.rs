@@ -1,7 +1,8 @@
 //! The tolerant grammar: one pass over an object or array that writes it out as JSON, or finds a fault.
 //!
 //! This file has the structure: members, separators and brackets. Each kind of token has its rules in a file of its
-//! own. A rule either has one reading for what it sees, or returns a fault.
+//! own. A rule either has one reading for what it sees, or returns a fault. `growing` takes the same steps
+//! over a text that has not ended.
 //!
 //! The steps that run for every token are `inline(always)`, so that the cursor stays in registers.
 
@@ -9,29 +10,30 @@ mod backslashes;
 mod closers;
 mod comments;
 mod encoded;
+mod growing;
 mod latex;
 mod number;
 mod patch;
 mod quotes;
+mod readings;
 mod strings;
+mod whole;
 mod words;
-
-use std::ops::Range;
 
 pub(super) use comments::names_omission;
 pub(super) use encoded::{decode_bare, decode_string, is_escaped_json};
-use patch::{Anchor, Patch};
+use growing::Growth;
+use patch::Patch;
 pub(super) use quotes::{Quote, key_follows};
 use smallvec::SmallVec;
 use strings::OpenString;
+pub(super) use whole::{container, drop_commas, scalar, source_offsets};
 
 use super::answer::Answer;
 use super::chars::{punctuation, starts_with_fence};
 use super::gap::Gap;
-use super::literal;
 use super::markup::starts_like_end_tag;
 use crate::fix::FixKind;
-use crate::json::{Scan, Scanner};
 use crate::reason::Reason;
 use crate::rejection::Fault;
 
@@ -39,7 +41,6 @@ use crate::rejection::Fault;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stop {
     Complete,
-    Paused,
     /// After a whole member comes the end of the text, a fence or a tag: the final closers are missing.
     Unclosed,
 }
@@ -49,11 +50,11 @@ pub(super) struct Mender {
     cursor: Cursor,
     start: usize,
     max_depth: usize,
+    growth: Growth,
 }
 
-/// All of the mender's state but its output, so that a preview can go back to it.
-#[derive(Clone)]
-pub(super) struct Cursor {
+/// Where the mender is in the text and in the value.
+struct Cursor {
     at: usize,
     next: Next,
     container: Container,
@@ -73,8 +74,13 @@ pub(super) struct Cursor {
 enum Next {
     Root,
     Member,
-    RestOfString,
     Separator,
+    // Only a text that is still growing is left in these.
+    MemberOrCloser,
+    RestOfKey,
+    Colon,
+    Value,
+    RestOfString,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -131,39 +137,37 @@ impl Mender {
             cursor,
             start,
             max_depth,
+            growth: Growth::default(),
         }
+    }
+
+    pub fn start(&self) -> usize {
+        self.start
     }
 
     pub fn position(&self) -> usize {
         self.cursor.at
     }
 
-    /// Reads on until the value ends, or pauses between tokens or inside a string once it has passed `until`.
-    pub fn run(&mut self, text: &[u8], until: usize) -> Result<Stop, Fault> {
-        match self.cursor.next {
-            Next::Root => self.open(text)?,
-            Next::RestOfString => self.rest_of_string(text, until)?,
-            Next::Member | Next::Separator => {}
+    /// Reads the rest of the value from a text that has ended.
+    pub fn run(&mut self, text: &[u8]) -> Result<Stop, Fault> {
+        if self.cursor.next == Next::Root {
+            self.open(text)?;
+        } else if let Some(stop) = self.stop() {
+            return stop;
+        } else {
+            self.finish_member(text)?;
         }
-        while self.cursor.at <= until {
+        loop {
             if self.cursor.next == Next::Member {
-                self.member(text, until)?;
+                self.member(text)?;
             }
-            match self.cursor.next {
-                Next::Separator if self.cursor.outer.is_empty() => {
-                    self.cursor.backslashes.check()?;
-                    return Ok(Stop::Complete);
-                }
-                Next::Separator => {
-                    if !self.separator(text)? {
-                        return Ok(Stop::Unclosed);
-                    }
-                }
-                Next::RestOfString => break,
-                Next::Root | Next::Member => {}
+            if self.cursor.next == Next::Separator
+                && let Some(stop) = self.after_member(text)?
+            {
+                return Ok(stop);
             }
         }
-        Ok(Stop::Paused)
     }
 
     /// The value, after [`Stop::Complete`].
@@ -172,17 +176,35 @@ impl Mender {
     }
 
     #[inline(always)]
-    fn member(&mut self, text: &[u8], until: usize) -> Result<(), Fault> {
+    fn member(&mut self, text: &[u8]) -> Result<(), Fault> {
         if self.cursor.container.is_object() {
-            self.key(text)?;
+            self.key(text, true)?;
             self.colon(text)?;
+            self.pass(text, Gap::at(text, self.cursor.at))?;
         }
+        self.value(text, true)
+    }
+
+    #[inline(always)]
+    fn after_member(&mut self, text: &[u8]) -> Result<Option<Stop>, Fault> {
+        if self.cursor.outer.is_empty() {
+            self.cursor.backslashes.check()?;
+            return Ok(Some(Stop::Complete));
+        }
+        let goes_on = self.separator(text)?;
+        Ok(if goes_on { None } else { Some(Stop::Unclosed) })
+    }
+
+    /// Unless the text has `ended`, it may stop inside a string, or after an opening bracket.
+    #[inline(always)]
+    fn value(&mut self, text: &[u8], ended: bool) -> Result<(), Fault> {
         let at = self.cursor.at;
         if let Some((quote, width)) = Quote::opener_at(text, at) {
-            return self.string(text, quote, width, until);
+            return self.string(text, quote, width, ended);
         }
         match punctuation(text, at).0 {
-            b'{' | b'[' | b'(' => self.open(text),
+            b'{' | b'[' | b'(' if ended => self.open(text),
+            b'{' | b'[' | b'(' => self.opening_bracket(text),
             _ => {
                 self.word(text)?;
                 self.end_member();
@@ -192,9 +214,9 @@ impl Mender {
     }
 
     #[inline(always)]
-    fn key(&mut self, text: &[u8]) -> Result<(), Fault> {
+    fn key(&mut self, text: &[u8], ended: bool) -> Result<(), Fault> {
         match Quote::opener_at(text, self.cursor.at) {
-            Some((quote, width)) => self.quoted_key(text, quote, width),
+            Some((quote, width)) => self.quoted_key(text, quote, width, ended),
             None => self.bare_key(text),
         }
     }
@@ -212,11 +234,17 @@ impl Mender {
                 _ => return Err(unexpected(text, at, "a colon should follow the key")),
             }
         }
-        self.pass(text, Gap::at(text, self.cursor.at))
+        Ok(())
     }
 
     #[inline(always)]
     fn open(&mut self, text: &[u8]) -> Result<(), Fault> {
+        self.opening_bracket(text)?;
+        self.member_or_closer(text)
+    }
+
+    #[inline(always)]
+    fn opening_bracket(&mut self, text: &[u8]) -> Result<(), Fault> {
         let at = self.cursor.at;
         if self.cursor.outer.len() >= self.max_depth {
             return Err(too_deep(at));
@@ -244,12 +272,18 @@ impl Mender {
         self.cursor
             .outer
             .push(std::mem::replace(&mut self.cursor.container, inner));
-        self.cursor.next = Next::Member;
+        self.cursor.next = Next::MemberOrCloser;
         self.cursor.loose_closer = false;
+        Ok(())
+    }
 
+    /// Goes to the first member of a container, or closes one that is empty.
+    #[inline(always)]
+    fn member_or_closer(&mut self, text: &[u8]) -> Result<(), Fault> {
+        self.cursor.next = Next::Member;
         self.pass(text, Gap::at(text, self.cursor.at))?;
         match punctuation(text, self.cursor.at) {
-            (closer, width) if closer == inner.closer => self.close(text, width),
+            (closer, width) if closer == self.cursor.container.closer => self.close(text, width),
             _ => Ok(()),
         }
     }
@@ -388,78 +422,6 @@ impl Mender {
         } else {
             self.remove_comments(text, gap)
         }
-    }
-}
-
-/// The value at `span`, which is JSON but for these trailing commas.
-#[inline(always)]
-pub(super) fn drop_commas(text: &[u8], span: Range<usize>, commas: &[usize]) -> Answer {
-    if commas.is_empty() {
-        return Answer {
-            span,
-            mended: None,
-            fixes: Vec::new(),
-        };
-    }
-    let mut patch = Patch::new(span.start);
-    for &comma in commas {
-        patch.fix(FixKind::TrailingComma, text, comma..comma + 1, b"");
-    }
-    patch.into_answer(text, span)
-}
-
-/// The whole object or array at `start`, mended if need be. No closer is added.
-pub(super) fn container(text: &[u8], start: usize, max_depth: usize) -> Result<Answer, Fault> {
-    if is_escaped_json(text, start) {
-        return decode_bare(text, start, max_depth);
-    }
-    if text[start].is_ascii() {
-        let mut scanner = Scanner::new(text, start);
-        if let Scan::Complete(end) = scanner.advance(text, true, max_depth)
-            && !scanner.may_have_latex
-        {
-            return Ok(drop_commas(text, start..end, &scanner.trailing_commas));
-        }
-    }
-    let mut mender = Mender::new(start, max_depth);
-    match mender.run(text, text.len())? {
-        Stop::Complete => Ok(mender.into_answer(text)),
-        Stop::Unclosed | Stop::Paused => Err(cut_off(mender.position())),
-    }
-}
-
-/// The scalar at `span`, which is JSON or a literal in another spelling.
-pub(super) fn scalar(text: &[u8], span: Range<usize>) -> Result<Answer, Fault> {
-    let mut mender = Mender::new(span.start, 0);
-    let word = &text[span.clone()];
-    if word[0] == b'"' {
-        mender.valid_string(text, span.clone())?;
-    } else if let Some(json) = literal::respell(word).filter(|&json| json != word) {
-        mender.patch.fix(FixKind::Literal, text, span.clone(), json);
-    }
-    Ok(mender.patch.into_answer(text, span))
-}
-
-/// Turns offsets in an answer's JSON into offsets in the text. Few replies need this, so the value is mended again.
-pub(super) fn source_offsets(text: &[u8], answer: &Answer) -> impl Fn(usize) -> usize + use<> {
-    let Range { start, end } = answer.span;
-    let mut anchors = vec![Anchor {
-        output: 0,
-        text: start,
-    }];
-    let is_container = matches!(punctuation(text, start).0, b'{' | b'[');
-    if answer.mended.is_some() && (!is_container || is_escaped_json(text, start)) {
-        anchors = encoded::anchors(text, start..end);
-    } else if answer.mended.is_some() {
-        let mut mender = Mender::new(start, usize::MAX);
-        mender.patch.anchors = Some(anchors);
-        // A value that was closed for the model ends in a fault again, after all its anchors.
-        let _ = mender.run(text, text.len());
-        anchors = mender.patch.anchors.unwrap_or_default();
-    }
-    move |offset| {
-        let anchor = anchors[anchors.partition_point(|anchor| anchor.output <= offset) - 1];
-        (anchor.text + offset - anchor.output).min(end)
     }
 }
 

@@ -27,13 +27,6 @@ pub(super) struct Anchor {
     pub text: usize,
 }
 
-/// A state of a [`Patch`] that it can go back to.
-#[derive(Clone, Copy)]
-pub(super) struct Savepoint {
-    written: usize,
-    copied: usize,
-}
-
 impl Patch {
     pub fn new(start: usize) -> Self {
         Self {
@@ -122,18 +115,14 @@ impl Patch {
         self.fixes.retain(|fix| fix.offset < at);
     }
 
-    pub fn save(&mut self, text: &[u8], at: usize) -> Savepoint {
-        Savepoint {
-            written: self.output(text, at).len(),
-            copied: self.copied,
-        }
+    /// The output that has been written, unless it is the text as it stands.
+    #[inline(always)]
+    pub fn edited(&self) -> Option<&[u8]> {
+        (!self.fixes.is_empty()).then_some(&self.out)
     }
 
-    /// Goes back, and forgets the fixes: only previews do this, and they report none.
-    pub fn restore(&mut self, savepoint: Savepoint) {
-        self.out.truncate(savepoint.written);
-        (self.copied, self.edited) = (savepoint.copied, savepoint.copied);
-        self.fixes.clear();
+    pub fn memory(&self) -> usize {
+        self.out.capacity() + self.fixes.capacity() * size_of::<Fix>()
     }
 
     #[inline]

@@ -19,7 +19,7 @@ use crate::text::gap::{Gap, comment_end};
 use crate::text::literal;
 
 /// How far a quote looks for the structure going on.
-const LOOK_AHEAD: usize = 512;
+pub(super) const LOOK_AHEAD: usize = 512;
 
 /// A quotation of only one of these joins two strings, as in `"是"或者"否"`.
 const CONJUNCTIONS: &str = "or and vs 或者 还是 以及 または および 또는 / | || ;";
@@ -111,7 +111,12 @@ pub(super) fn is_apostrophe(text: &[u8], at: usize, width: usize, quote: Quote) 
 /// Whether a key and its colon stand at `at`.
 pub(in crate::text) fn key_follows(text: &[u8], at: usize) -> bool {
     let text = window(text, at, LOOK_AHEAD);
-    let end = match Quote::opener_at(text, at) {
+    key_end(text, at).is_some_and(|end| punctuation(text, Gap::at(text, end).end).0 == b':')
+}
+
+/// The end of what may be a key at `at`, with quotes or without.
+pub(super) fn key_end(text: &[u8], at: usize) -> Option<usize> {
+    match Quote::opener_at(text, at) {
         Some((quote, width)) => {
             let mut line = (at + width..text.len()).take_while(|&at| text[at] != b'\n');
             let close = line.find(|&at| {
@@ -121,8 +126,7 @@ pub(in crate::text) fn key_follows(text: &[u8], at: usize) -> bool {
             close.map(|close| close + quote.closer_at(text, close))
         }
         None => Some(bare_key_end(text, at)).filter(|&end| end > at),
-    };
-    end.is_some_and(|end| punctuation(text, Gap::at(text, end).end).0 == b':')
+    }
 }
 
 impl Mender {

@@ -4,14 +4,18 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::backslashes::{Evidence, Form, Reading};
+use super::backslashes::{Form, Reading, two_readings};
+use super::growing::is_out_of_sight;
 use super::quotes::{Pairing, Quote, follows_curly_end, is_apostrophe};
+use super::readings::{LONGEST_ESCAPE, OpenReadings};
 use super::{Mender, Next, cut_off, latex};
 use crate::fix::FixKind;
 use crate::json::{escape_into, find_any, find_in_string, skip_space, unicode_escape_end};
 use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::text::chars::window;
+
+/// A preview guesses at a backslash once this much text waits behind it.
+const PREVIEW_PATIENCE: usize = 32;
 
 /// The string being read, or the last one that was.
 #[derive(Clone, Copy, Default)]
@@ -19,8 +23,11 @@ pub(super) struct OpenString {
     pub quote: Quote,
     pub start: usize,
     pub end: usize,
+    /// How far its contents have been written.
+    pub written: usize,
     pub pairing: Pairing,
     form: Form,
+    readings: OpenReadings,
     has_backslash: bool,
     /// Whether one of them is anything but a `\n` that starts no word and follows no drive letter.
     has_unusual_backslash: bool,
@@ -33,20 +40,16 @@ impl Mender {
         text: &[u8],
         quote: Quote,
         width: usize,
+        ended: bool,
     ) -> Result<(), Fault> {
-        let stop = self.open_quote(text, quote, width, text.len());
+        let stop = self.open_quote(text, quote, width);
         if text.get(stop) == Some(&quote.lead()) && text.get(stop + 1) == Some(&b':') && width == 1
         {
             self.close_quote(text, quote, stop, 1);
             return Ok(());
         }
-        self.cursor.string = OpenString {
-            quote,
-            start: self.cursor.at,
-            ..OpenString::default()
-        };
-        self.read_string(text, text.len(), true)?;
-        Ok(())
+        self.begin_string(quote, Next::RestOfKey);
+        self.rest_of_key(text, ended).map(drop)
     }
 
     #[inline(always)]
@@ -55,9 +58,9 @@ impl Mender {
         text: &[u8],
         quote: Quote,
         width: usize,
-        until: usize,
+        ended: bool,
     ) -> Result<(), Fault> {
-        let stop = self.open_quote(text, quote, width, until);
+        let stop = self.open_quote(text, quote, width);
         if text.get(stop) == Some(&quote.lead())
             && width == 1
             && self.plainly_ends(text, stop + 1, quote)
@@ -66,31 +69,48 @@ impl Mender {
             self.end_member();
             return Ok(());
         }
+        self.begin_string(quote, Next::RestOfString);
+        self.rest_of_string(text, ended).map(drop)
+    }
+
+    #[inline(always)]
+    fn begin_string(&mut self, quote: Quote, next: Next) {
         self.cursor.string = OpenString {
             quote,
             start: self.cursor.at,
+            written: self.cursor.at,
             ..OpenString::default()
         };
-        self.cursor.next = Next::RestOfString;
-        self.rest_of_string(text, until)
+        self.cursor.next = next;
     }
 
-    pub(super) fn rest_of_string(&mut self, text: &[u8], until: usize) -> Result<(), Fault> {
-        if self.read_string(text, until, false)? {
+    /// Returns whether the key has ended.
+    pub(super) fn rest_of_key(&mut self, text: &[u8], ended: bool) -> Result<bool, Fault> {
+        let is_closed = self.read_string(text, ended, true)?;
+        if is_closed {
+            self.cursor.next = Next::Colon;
+        }
+        Ok(is_closed)
+    }
+
+    /// Returns whether the string has ended.
+    pub(super) fn rest_of_string(&mut self, text: &[u8], ended: bool) -> Result<bool, Fault> {
+        let is_closed = self.read_string(text, ended, false)?;
+        if is_closed {
             self.end_member();
         }
-        Ok(())
+        Ok(is_closed)
     }
 
     /// Steps over the opening quote, and returns the first place in the string that needs a look.
     #[inline(always)]
-    fn open_quote(&mut self, text: &[u8], quote: Quote, width: usize, until: usize) -> usize {
+    fn open_quote(&mut self, text: &[u8], quote: Quote, width: usize) -> usize {
         let at = self.cursor.at;
         if quote != Quote::Straight {
             self.patch.fix(FixKind::Quotes, text, at..at + width, b"\"");
         }
         self.cursor.at += width;
-        find_in_string(window(text, until, 0), at + width, quote.lead()).max(at + width)
+        find_in_string(text, at + width, quote.lead())
     }
 
     #[inline(always)]
@@ -123,11 +143,13 @@ impl Mender {
         Ok(())
     }
 
-    /// Finds the string's end, decides how its backslashes read, and writes it. Returns false if it paused at `until`.
-    fn read_string(&mut self, text: &[u8], until: usize, is_key: bool) -> Result<bool, Fault> {
-        let from = self.cursor.at;
-        let closer = self.find_closing_quote(text, until, is_key);
-        let (contents, string) = (from..self.cursor.at, self.cursor.string);
+    /// Finds the string's end, decides how its backslashes read, and writes it. Returns false if it needs more text.
+    fn read_string(&mut self, text: &[u8], ended: bool, is_key: bool) -> Result<bool, Fault> {
+        let Some(width) = self.find_closing_quote(text, ended, is_key)? else {
+            self.write_decided(text);
+            return Ok(false);
+        };
+        let (string, end) = (self.cursor.string, self.cursor.at);
         let form = Form {
             is_key,
             in_single_quotes: string.quote.is_single(),
@@ -136,51 +158,51 @@ impl Mender {
         // Most strings that come here have only `\n`, which leaves nothing to decide or to change.
         let needs_no_change = !string.has_unusual_backslash
             && !form.has_raw_control
-            && find_any(&text[..contents.end], from, *b"\"'") == contents.end;
-        let reading = if !string.has_backslash || needs_no_change {
-            Ok(Reading::Escaped)
-        } else if matches!(closer, Ok(Some(_))) && from == string.start {
-            self.cursor.backslashes.read(text, contents.clone(), form)
-        } else {
-            // Only a preview shows a string in pieces, and it may guess.
-            let guess = Evidence::default().read(text, contents.clone(), form);
-            Ok(guess.unwrap_or(Reading::AS_IT_LOOKS))
-        };
+            && find_any(&text[..end], string.start, *b"\"'") == end;
         if !needs_no_change {
-            self.write_contents(
-                text,
-                contents.clone(),
-                reading.unwrap_or(Reading::AS_IT_LOOKS),
-            );
+            let mut reading = Reading::Escaped;
+            if string.has_backslash {
+                reading = self
+                    .cursor
+                    .backslashes
+                    .read(text, string.start..end, form)?;
+            }
+            // What has been written rests on this.
+            if !string.readings.contains(reading) {
+                return Err(two_readings(string.start));
+            }
+            self.write_contents(text, string.written..end, reading);
         }
-        let Some(width) = closer? else {
-            return Ok(false);
-        };
-        reading?;
         if form.has_bare_quote || form.has_raw_control {
             self.cursor.backslashes.saw_unescaped_string();
         }
-        self.close_quote(text, string.quote, contents.end, width);
+        self.close_quote(text, string.quote, end, width);
         self.cursor.string.end = self.cursor.at;
         Ok(true)
     }
 
-    /// Moves to the closing quote and gives its width, or gives `None` at `until`.
+    /// Moves to the closing quote and gives its width, or gives `None` where it takes more text to go on.
+    #[inline(always)]
     fn find_closing_quote(
         &mut self,
         text: &[u8],
-        until: usize,
+        ended: bool,
         is_key: bool,
     ) -> Result<Option<usize>, Fault> {
         let quote = self.cursor.string.quote;
-        let searched = window(text, until, 0);
         loop {
-            let at = find_in_string(searched, self.cursor.at, quote.lead()).max(self.cursor.at);
+            let at = find_in_string(text, self.cursor.at, quote.lead()).max(self.cursor.at);
             self.cursor.at = at;
             match text.get(at) {
-                None => return Err(cut_off(at)),
-                Some(_) if at >= until => return Ok(None),
+                None if ended => return Err(cut_off(at)),
+                None => return Ok(None),
+                Some(_) if !ended && !self.is_special_decided(text, is_key) => return Ok(None),
                 Some(b'\\') => {
+                    if !ended {
+                        let string = &mut self.cursor.string;
+                        let (contents, at) = (&text[string.start..], at - string.start);
+                        string.readings.narrow(contents, at, quote.is_single());
+                    }
                     self.cursor.at = past_backslash(text, at).ok_or_else(|| cut_off(at))?;
                     let is_line_break = text[at + 1] == b'n'
                         && !text.get(at + 2).is_some_and(u8::is_ascii_lowercase)
@@ -218,6 +240,44 @@ impl Mender {
         }
     }
 
+    /// Whether all has come that the rules for the backslash, control character or quote at the cursor look at.
+    #[inline]
+    fn is_special_decided(&self, text: &[u8], is_key: bool) -> bool {
+        let (at, string) = (self.cursor.at, &self.cursor.string);
+        match text[at] {
+            b'\\' => string.readings.can_read(&text[at..]),
+            b'\n' if matches!(text[at - 1], b',' | b'\r' | 0x80..) => {
+                let next = skip_space(text, at);
+                let is_curly = matches!(Quote::at(text, next), Some((_, 3)));
+                (next < text.len() && !is_curly) || is_out_of_sight(text, at)
+            }
+            0x08 | 0x09 | 0x0c | 0x0d => {
+                !text[at + 1..].iter().all(u8::is_ascii_alphabetic) || is_out_of_sight(text, at)
+            }
+            0..0x20 => true,
+            _ => self.is_quote_decided(text, is_key),
+        }
+    }
+
+    #[inline]
+    fn is_quote_decided(&self, text: &[u8], is_key: bool) -> bool {
+        let (at, string) = (self.cursor.at, &self.cursor.string);
+        let width = string.quote.closer_at(text, at);
+        let after = at + width;
+        if width == 0 || (is_key && !string.quote.is_single()) {
+            return true;
+        }
+        if after == text.len() {
+            return false;
+        }
+        let is_own = text[at] == string.quote.lead();
+        is_key
+            || (is_own && !string.pairing.is_open() && self.plainly_ends(text, after, string.quote))
+            || is_apostrophe(text, at, width, string.quote)
+            || (is_own && self.shows_next_member(text, after))
+            || is_out_of_sight(text, skip_space(text, after))
+    }
+
     fn is_closing_quote(&mut self, text: &[u8], width: usize, is_key: bool) -> Result<bool, Fault> {
         let (at, string) = (self.cursor.at, &self.cursor.string);
         if is_apostrophe(text, at, width, string.quote) {
@@ -231,16 +291,41 @@ impl Mender {
 
     /// Escapes the quotes and control characters in `contents`, and writes its backslashes as `reading` has them.
     fn write_contents(&mut self, text: &[u8], contents: Range<usize>, reading: Reading) {
-        let (string, mut at) = (&text[..contents.end], contents.start);
+        let in_single_quotes = self.cursor.string.quote.is_single();
+        let mut at = self.write_to_backslash(text, contents.clone());
         while at < contents.end {
-            at = find_in_string(string, at, b'"');
-            match string.get(at) {
+            at = reading.write(&mut self.patch, text, at..contents.end, in_single_quotes);
+            at = self.write_to_backslash(text, at..contents.end);
+        }
+    }
+
+    /// Writes the open string up to the cursor, or to the first backslash on which its readings differ.
+    #[inline(always)]
+    fn write_decided(&mut self, text: &[u8]) {
+        let (string, end) = (&self.cursor.string, self.cursor.at);
+        let (readings, in_single_quotes) = (string.readings, string.quote.is_single());
+        let mut at = self.write_to_backslash(text, string.written..end);
+        while at < end {
+            let may_guess = self.growth.guesses && end - at > PREVIEW_PATIENCE;
+            let reading = match readings.common(&text[at..], in_single_quotes) {
+                Some(reading) => reading,
+                None if may_guess => readings.likeliest(),
                 None => break,
-                Some(b'\\') => {
-                    let in_single_quotes = self.cursor.string.quote.is_single();
-                    at = reading.write(&mut self.patch, text, at..contents.end, in_single_quotes);
-                    continue;
-                }
+            };
+            at = reading.write(&mut self.patch, text, at..text.len(), in_single_quotes);
+            at = self.write_to_backslash(text, at..end);
+        }
+        self.cursor.string.written = at;
+    }
+
+    /// Escapes the quotes and control characters in `contents` before its first backslash. Returns where it stopped.
+    #[inline(always)]
+    fn write_to_backslash(&mut self, text: &[u8], contents: Range<usize>) -> usize {
+        let mut at = contents.start;
+        loop {
+            at = find_in_string(&text[..contents.end], at, b'"');
+            match text[..contents.end].get(at) {
+                None | Some(b'\\') => return at,
                 Some(b'"') => self
                     .patch
                     .fix(FixKind::InnerQuote, text, at..at + 1, b"\\\""),
@@ -261,8 +346,6 @@ impl Mender {
 
 /// The end of the escape or command whose backslash is at `at`, unless the text ends too soon to tell.
 fn past_backslash(text: &[u8], at: usize) -> Option<usize> {
-    /// The length of a surrogate pair.
-    const LONGEST_ESCAPE: usize = 12;
     let rest = &text[at + 1..];
     match rest.first()? {
         b'\\' | b'"' | b'\'' => Some(at + 2),

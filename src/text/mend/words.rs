@@ -8,7 +8,7 @@ use crate::rejection::Fault;
 use crate::text::chars::{bare_key_end, punctuation, starts_with_ellipsis};
 use crate::text::literal;
 
-fn in_word(byte: u8) -> bool {
+pub(super) fn in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-' | b'_')
 }
 

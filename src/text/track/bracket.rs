@@ -13,13 +13,15 @@ use crate::text::literal;
 use crate::text::mend::{Quote, is_escaped_json, key_follows, names_omission};
 
 /// How far a rule looks each way: about two lines. The bound keeps time linear, and lets the walk follow a stream.
-pub(super) const REACH: usize = 200;
+pub(in crate::text) const REACH: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Opening {
     Value,
     /// Brackets on one line around numbers, literals or nothing, which end before this offset: `[1]`, `{}`, `[0, 1)`.
     Numbers(usize),
+    /// The text ends before that shows. If no more comes, it is a value that was cut off.
+    CutShort,
     Prose,
 }
 
@@ -34,8 +36,16 @@ pub(super) fn opening(text: &[u8], at: usize) -> Opening {
     while let (opener @ (b'{' | b'['), width) = punctuation(text, first) {
         (first, in_object) = (Gap::at(text, first + width).end, opener == b'{');
     }
-    if first == text.len()
-        || is_escaped_json(text, at)
+    // What fills the window is taken for a value.
+    let unfinished = if text.len() < at + REACH {
+        Opening::CutShort
+    } else {
+        Opening::Value
+    };
+    if first == text.len() {
+        return unfinished;
+    }
+    if is_escaped_json(text, at)
         || Quote::opener_at(text, first).is_some()
         || (in_object && key_follows(text, first))
     {
@@ -54,7 +64,7 @@ pub(super) fn opening(text: &[u8], at: usize) -> Opening {
     if !starts_value {
         // At the end of the text, `{name` may be a value that was cut off.
         return if in_object && first + word.len() == text.len() {
-            Opening::Value
+            unfinished
         } else {
             Opening::Prose
         };
@@ -76,7 +86,9 @@ pub(super) fn opening(text: &[u8], at: usize) -> Opening {
         {
             Opening::Numbers(close + openers.max(1))
         }
-        _ => Opening::Value,
+        Some(close) if close + openers <= text.len() => Opening::Value,
+        Some(close) if !b"]})".contains(&text[close]) => Opening::Value,
+        _ => unfinished,
     }
 }
 

@@ -1,10 +1,12 @@
 //! The tracker: one walk over a reply that tells prose, fences, reasoning and values apart.
 //!
 //! It can be advanced while the text grows. Each decision looks only a bounded way ahead and waits until that much is
-//! there, so the outcome does not depend on how the text arrived. What needs unbounded sight, such as a repair, waits
-//! for the end.
+//! there, so the outcome does not depend on how the text arrived. What needs the end, such as missing closers, waits
+//! for it. `headway` mends and checks the open value meanwhile, and `glance` guesses at the text within the margin.
 
 mod bracket;
+mod glance;
+mod headway;
 mod place;
 mod prose;
 mod surroundings;
@@ -12,14 +14,15 @@ mod value;
 
 use std::ops::Range;
 
-use bracket::REACH;
+pub(super) use bracket::REACH;
 use smallvec::SmallVec;
 use surroundings::Setting;
 
 use super::answer::Answer;
-use super::chars::{punctuation, skip_blank};
+use super::chars::skip_blank;
 use super::found::{Found, Markup, Value};
 use super::markup::{Closer, Name};
+use super::mend::Mender;
 use super::rules::Rules;
 use super::{choose, mend};
 use crate::finish::Finish;
@@ -46,6 +49,13 @@ pub(crate) fn judge(text: &[u8], rules: Rules<'_>, finish: Finish) -> Result<Ans
         return Tracker::default().finish(text, rules, finish);
     }
     // Most replies are an object and nothing else, which leaves nothing to track or to choose.
+    if let Some(schema) = rules.schema
+        && rules.prefill == 0
+        && choose::can_release(finish)
+        && schema.plainly_fits(text, rules.repairs())
+    {
+        return Ok(mend::drop_commas(text, 0..text.len(), &[]));
+    }
     let mut scanner = Scanner::new(text, 0);
     if scanner.advance(text, true, rules.max_depth) == Scan::Complete(text.len())
         && !scanner.may_have_latex
@@ -67,12 +77,16 @@ pub(crate) fn judge(text: &[u8], rules: Rules<'_>, finish: Finish) -> Result<Ans
     .finish(text, rules, finish)
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Tracker {
     walk: Walk,
     found: Found,
     /// A scanner that has already read the value at the first byte.
     first_scanner: Option<Scanner>,
+    /// A mender that has read some of the open value.
+    mender: Option<Box<Mender>>,
+    /// Whether mending and checking are left to the end, to save memory.
+    is_frugal: bool,
 }
 
 /// Where the walk is. It is small, so a copy can look ahead.
@@ -86,6 +100,8 @@ struct Walk {
     reasoning_bytes: usize,
     /// How often all the text so far has turned out to be reasoning.
     restarts: u8,
+    /// Where the value starts that the mender found a fault in.
+    broken: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -117,20 +133,12 @@ enum Mode {
         start: usize,
         scanner: Scanner,
     },
-    /// At a value that needs the mender, and so the whole text.
+    /// At a value that needs the mender.
     Loose {
         start: usize,
     },
     /// After a fault. Nothing here can be the answer, unless all before it turns out to be reasoning.
     Broken,
-}
-
-/// A look at text that has not ended.
-pub(crate) struct Glance {
-    /// Where the latest object or array starts.
-    pub value: Option<usize>,
-    /// The bytes outside reasoning.
-    pub prose: usize,
 }
 
 impl Tracker {
@@ -148,7 +156,8 @@ impl Tracker {
             Mode::Strict { scanner, .. } => scanner.trailing_commas.capacity(),
             _ => 0,
         };
-        commas * size_of::<usize>() + (self.found.values.capacity() - 1) * size_of::<Value>()
+        let values = (self.found.values.capacity() - 1) * size_of::<Value>();
+        commas * size_of::<usize>() + values + self.found.mended_bytes + self.headway_memory()
     }
 
     /// Takes in the rest of `text` and gives the verdict.
@@ -161,45 +170,6 @@ impl Tracker {
     ) -> Result<Answer, Rejection> {
         let scan = self.run(text, rules, Some(finish));
         choose::verdict(text, scan, &mut self.found, rules, finish)
-    }
-
-    /// Guesses at the text within the margin too, without committing to it. Call it after [`advance`](Self::advance).
-    pub fn glance(&self, text: &[u8], rules: Rules<'_>) -> Glance {
-        let mut glance = Glance {
-            value: self.latest_value(text),
-            prose: text.len() - self.walk.reasoning_bytes,
-        };
-        let in_text = matches!(
-            self.walk.mode,
-            Mode::Start | Mode::Prose | Mode::Reasoning { .. }
-        );
-        if !in_text || text.len() - self.walk.at > 2 * MARGIN {
-            return glance;
-        }
-        let mut ahead = Self {
-            walk: self.walk.clone(),
-            ..Self::default()
-        };
-        while !matches!(ahead.walk.mode, Mode::Loose { .. })
-            && ahead.step(text, rules, Some(Finish::Unknown)) == Ok(true)
-        {}
-        if ahead.walk.restarts > self.walk.restarts {
-            glance.value = None;
-        }
-        glance.value = ahead.latest_value(text).or(glance.value);
-        glance.prose = text.len() - ahead.walk.reasoning_bytes;
-        if let Mode::Reasoning { start, .. } = ahead.walk.mode {
-            glance.prose -= text.len() - start;
-        }
-        glance
-    }
-
-    fn latest_value(&self, text: &[u8]) -> Option<usize> {
-        if let Mode::Strict { start, .. } | Mode::Loose { start } = self.walk.mode {
-            return Some(start);
-        }
-        let start = self.found.values.last()?.answer.span.start;
-        matches!(punctuation(text, start).0, b'{' | b'[').then_some(start)
     }
 
     #[inline]
@@ -238,16 +208,23 @@ impl Tracker {
                 Scan::Complete(at)
                     if !scanner.may_have_latex
                         && (end.is_some()
-                            || (at <= horizon && scanner.trailing_commas.is_empty())) =>
+                            || (at <= horizon
+                                && (scanner.trailing_commas.is_empty() || !self.is_frugal))) =>
                 {
                     let answer = mend::drop_commas(text, start..at, &scanner.trailing_commas);
                     self.add(text, answer);
+                }
+                Scan::Complete(_) if scanner.may_have_latex => {
+                    self.walk.mode = Mode::Loose { start }
                 }
                 Scan::Unfinished | Scan::Complete(_) if end.is_none() => return Ok(false),
                 _ => self.walk.mode = Mode::Loose { start },
             },
             Mode::Loose { start } => match end {
                 Some(finish) => self.mend(text, start, rules, finish)?,
+                None if self.mend_ahead(text, start, horizon, rules) => {
+                    self.mend(text, start, rules, Finish::Unknown)?;
+                }
                 None => return Ok(false),
             },
         }

@@ -1,5 +1,7 @@
 //! The walk at values: opening one, completing it strictly or through the mender, and recording it.
 
+use std::ops::Range;
+
 use super::bracket::{
     Following, Opening, REACH, following, follows_a_member, is_bare_list, is_latex_or_style,
     opening,
@@ -91,7 +93,7 @@ impl Tracker {
         // The commonest start needs no further look.
         let opens_value = text[start..].starts_with(b"{\"")
             || match opening(text, start) {
-                Opening::Value => is_content || !is_latex_or_style(text, start),
+                Opening::Value | Opening::CutShort => is_content || !is_latex_or_style(text, start),
                 Opening::Numbers(end) if !is_content && self.can_skip_numbers(text, start, end) => {
                     self.walk.at = end;
                     return;
@@ -129,7 +131,7 @@ impl Tracker {
         }
     }
 
-    fn setting(&self) -> Setting {
+    pub(super) fn setting(&self) -> Setting {
         let is_bracket = |closer| matches!(closer, EnclosureEnd::Bracket(_));
         let closers = || self.walk.enclosures.iter().map(|open| open.closer);
         Setting {
@@ -147,8 +149,11 @@ impl Tracker {
         rules: Rules<'_>,
         finish: Finish,
     ) -> Result<(), Fault> {
-        let mut mender = Mender::new(start, rules.max_depth);
-        let stop = mender.run(text, text.len());
+        let mut mender = match self.mender.take() {
+            Some(mender) if mender.start() == start => *mender,
+            _ => Mender::new(start, rules.max_depth),
+        };
+        let stop = mender.run(text);
         let reached = mender.position();
         let outcome = match stop {
             Ok(Stop::Complete) => Ok(mender.into_answer(text)),
@@ -164,19 +169,22 @@ impl Tracker {
                         .ok_or_else(|| cut_off(reached))
                 })
             }
-            Ok(Stop::Unclosed | Stop::Paused) => salvage(text, mender, cut_off(reached), rules),
+            Ok(Stop::Unclosed) => salvage(text, mender, cut_off(reached), rules),
             Err(fault) => salvage(text, mender, fault, rules),
         };
         match outcome {
             Ok(answer) => self.add(text, answer),
             Err(fault) if fault.reason == Reason::TooDeep => return Err(fault),
-            Err(fault) => {
-                // A closing tag of reasoning that the mender has passed was inside a string.
-                self.walk.at = text[..reached].trim_ascii_end().len().max(start);
-                self.fail(fault);
-            }
+            Err(fault) => self.fail_in_value(text, start..reached, fault),
         }
         Ok(())
+    }
+
+    /// A closing tag of reasoning in what the mender has `read` was inside a string, so the walk goes on after that.
+    pub(super) fn fail_in_value(&mut self, text: &[u8], read: Range<usize>, fault: Fault) {
+        self.walk.at = text[..read.end].trim_ascii_end().len().max(read.start);
+        self.walk.broken = Some(read.start);
+        self.fail(fault);
     }
 
     /// Whether it was the model that ended the value at `at`: it closed its fence, or the provider says that it stopped.
@@ -213,6 +221,7 @@ impl Tracker {
         self.walk.setting.prose_start = self.walk.at;
         self.expect_content(text);
         self.found.has_answer |= value.role.can_answer();
+        self.found.mended_bytes += value.answer.memory();
         self.found.values.push(value);
     }
 

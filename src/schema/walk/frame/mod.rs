@@ -32,6 +32,8 @@ pub(super) struct Frame {
     pub key_start: usize,
     /// The last member's value or element that was read.
     child: Range<usize>,
+    /// Where the first child starts that has a repair which the value may not need.
+    pub doubt: Option<usize>,
 
     /// Whether some state has `unevaluatedProperties` or `unevaluatedItems`.
     tracks_evaluated: bool,
@@ -63,7 +65,7 @@ pub(super) struct Want {
     pub state: usize,
     pub node: Id,
     pub role: Role,
-    must_hold: bool,
+    pub must_hold: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -144,7 +146,7 @@ impl Frame {
     /// Makes this the frame of the value at `start`, with a state for each node that `wants` lead to.
     pub fn open(&mut self, kind: Kind, start: usize, wants: &[Want], cx: &mut Context<'_>) {
         (self.kind, self.start, self.count) = (kind, start, 0);
-        self.tracks_evaluated = false;
+        (self.tracks_evaluated, self.doubt) = (false, None);
         self.states.clear();
         self.wants.clear();
         for want in wants {

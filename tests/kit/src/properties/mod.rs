@@ -2,6 +2,7 @@
 
 mod calls;
 mod gate;
+mod live;
 mod mutate;
 mod request;
 mod schema;
@@ -11,6 +12,7 @@ pub use calls::{calls_in_text_are_lifted_only_whole, mended_calls_are_the_calls_
 pub use gate::{
     any_bytes_are_framed_alike, damaged_responses_are_safe, responses_get_the_text_verdict,
 };
+pub use live::{Live, any_text_is_read_live, one_value_is_committed_rightly, read_live};
 pub use request::requests_give_a_policy_or_an_error;
 pub use schema::schemas_are_judged_rightly;
 pub use text::{

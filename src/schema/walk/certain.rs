@@ -1,0 +1,165 @@
+//! How much of a value that is still open no repair can change any more.
+//!
+//! An edit is final as soon as a state that must hold asks for it. One that only a branch of a union asks for leaves its
+//! frame in doubt from there on, and a reshape that may still fit does so from the frame's start. The frame's verdict
+//! then brings the edits that count.
+
+use super::context::Context;
+use super::edit::{self, Edit, Editor};
+use super::frame::{Frame, Role, State, Want};
+use super::lost;
+use super::outcome::Outcome;
+use super::reading::{Next, Reading};
+use crate::json::skip_space;
+use crate::schema::table::Table;
+use crate::schema::table::kind::Kind;
+use crate::schema::types::Types;
+
+/// Where the doubt in a frame that has closed began. The edits from there on are dropped, for its verdict to replace.
+pub(super) fn reopen(closed: &Frame, edits: &mut Vec<Edit>, table: &Table) -> Option<usize> {
+    let may_reshape = closed.states.iter().any(|it| is_live_reshape(it, table));
+    let from = if may_reshape {
+        closed.start
+    } else {
+        closed.doubt?
+    };
+    edits.truncate(edits.partition_point(|edit| edit.span.start < from));
+    Some(from)
+}
+
+/// Takes note of the edits from `from` on in the `outcome` that a child of the innermost frame gave `want`.
+pub(super) fn note(reading: &mut Reading, want: Want, outcome: &Outcome, from: usize) {
+    let Outcome::Repaired(edits) = outcome else {
+        return;
+    };
+    let is_new = |edit: &Edit| edit.span.start >= from;
+    let mut edits = Vec::from_iter(edits.iter().filter(|it| is_new(it)).cloned());
+    if want.must_hold && !reading.edits.last().is_some_and(is_new) {
+        edit::sort(&mut edits);
+        reading.edits.append(&mut edits);
+    } else {
+        let doubt = &mut reading.frame().doubt;
+        *doubt = doubt.or(Some(from));
+    }
+}
+
+/// Writes out what has become certain, up to `first_fault` at most. Returns whether that is the whole value.
+pub(super) fn commit(
+    reading: &mut Reading,
+    first_fault: Option<usize>,
+    editor: &mut Editor,
+    cx: &Context<'_>,
+    out: &mut Vec<u8>,
+) -> bool {
+    let json = cx.text;
+    let mut end = certain_end(reading, cx).min(first_fault.unwrap_or(usize::MAX));
+    let is_whole = reading.next == Next::Nothing && end == reading.at;
+    if !reading.edits.is_empty() {
+        let mut made = 0;
+        for edit in &reading.edits {
+            let is_due = is_whole || last_byte_needed(edit, json) < end;
+            if !is_due || editor.make(edit, json, out).is_none() {
+                end = end.min(before_comma(json, edit.span.start));
+                break;
+            }
+            made += 1;
+        }
+        reading.edits.drain(..made);
+    }
+    editor.copy(json, end, out);
+    is_whole && reading.edits.is_empty()
+}
+
+/// A member that is dropped may take the comma after it along, and the white space after that.
+fn last_byte_needed(edit: &Edit, json: &[u8]) -> usize {
+    if !edit.drops_member() {
+        return edit.span.start.max(edit.span.end.saturating_sub(1));
+    }
+    match skip_space(json, edit.span.end) {
+        comma if json.get(comma) == Some(&b',') => skip_space(json, comma + 1),
+        closer => closer,
+    }
+}
+
+/// The offset before which no further edit can come.
+fn certain_end(reading: &Reading, cx: &Context<'_>) -> usize {
+    let mut end = open_token_limit(reading, cx);
+    for (depth, frame) in reading.frames.iter().enumerate() {
+        if may_be_reshaped(reading, depth, cx) {
+            return end.min(frame.start);
+        }
+        if let Some(doubt) = frame.doubt {
+            end = end.min(before_comma(cx.text, doubt));
+        }
+    }
+    end
+}
+
+fn is_live_reshape(state: &State, table: &Table) -> bool {
+    !state.outcome.fails() && table[state.node].reshape.is_some()
+}
+
+/// A reshape is ruled out as soon as the child that is open is of a kind that it cannot take.
+fn may_be_reshaped(reading: &Reading, depth: usize, cx: &Context<'_>) -> bool {
+    let frame = &reading.frames[depth];
+    let is_hopeless = |want: Want| match reading.frames.get(depth + 1) {
+        Some(child) => {
+            !cx.table[want.node].allows(child.kind)
+                && want.reshapes(child.kind, cx).next().is_none()
+        }
+        None => lost::open_string(reading, want, cx).is_some(),
+    };
+    frame.states.iter().enumerate().any(|(index, state)| {
+        let mut wants = frame.wants.iter().filter(|want| want.state == index);
+        is_live_reshape(state, cx.table) && !wants.any(|&want| is_hopeless(want))
+    })
+}
+
+/// How far the member that is being read is safe from the repairs of scalars.
+fn open_token_limit(reading: &Reading, cx: &Context<'_>) -> usize {
+    let (json, table, at) = (cx.text, cx.table, reading.at);
+    let frame = &reading.frames[reading.frames.len() - 1];
+    let may_be_null = || reading.next == Next::Colon || matches!(json.get(at), None | Some(b'n'));
+    let drops_null =
+        |want: &Want| want.role == Role::OptionalMember && table[want.node].may_drop_null();
+    let has_droppable_member = |state: &State| {
+        let rules = table[state.node].object.as_ref();
+        !state.outcome.fails() && rules.is_some_and(|rules| rules.may_drop_null)
+    };
+    match reading.next {
+        Next::Invalid => 0,
+        Next::Nothing => at,
+        _ if !cx.repairs.allowed => json.len(),
+        Next::ChildOrCloser | Next::Child
+            if frame.kind == Kind::Object && frame.states.iter().any(has_droppable_member) =>
+        {
+            before_comma(json, at)
+        }
+        Next::Colon | Next::Value if may_be_null() && frame.wants.iter().any(drops_null) => {
+            before_comma(json, frame.key_start)
+        }
+        Next::Value
+            if json.get(at) == Some(&b'"')
+                && frame
+                    .wants
+                    .iter()
+                    .any(|&want| may_repair_string(want, table)) =>
+        {
+            at
+        }
+        _ => json.len(),
+    }
+}
+
+/// Only a string where none is allowed, or one that may name a member of an enum, is ever changed.
+fn may_repair_string(want: Want, table: &Table) -> bool {
+    let node = &table[table.deciding(want.node, Kind::String)];
+    !table[want.node].free_types.contains(Types::STRING)
+        && (!node.allows(Kind::String) || node.choices.is_some() || node.logic.is_some())
+}
+
+/// The offset of the comma before the member at `start`, or `start` if there is none.
+fn before_comma(json: &[u8], start: usize) -> usize {
+    let before = json[..start].trim_ascii_end().strip_suffix(b",");
+    before.map_or(start, <[u8]>::len)
+}
