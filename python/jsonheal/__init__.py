@@ -16,9 +16,9 @@ from typing import Any, Generic, TypeVar, overload
 
 from jsonheal import _native
 from jsonheal._schemas import Adapter, Compiled, M, compile_schema
-from jsonheal._types import Fix, Healed, Level, Rejection, Report, SchemaError
+from jsonheal._types import Fix, Healed, Item, Level, Rejection, Report, SchemaError
 
-__all__ = ["Fix", "Healed", "Healer", "Level", "Rejection", "Report", "SchemaError", "heal", "loads"]
+__all__ = ["Fix", "Healed", "Healer", "Item", "Level", "Rejection", "Report", "SchemaError", "heal", "loads"]
 
 T = TypeVar("T")
 
@@ -110,6 +110,14 @@ class Healer(Generic[T]):
         It is for a user interface, and is no verdict: it may be partial or a draft, and the reply may yet be rejected.
         """
         return self._healer.preview()
+
+    def take_items(self) -> list[Item]:
+        """The items that have closed since the last call, at a cost that depends only on the new text.
+
+        Items are the root's elements or members, and the elements of each array that is a member of the root. Those of
+        a short list of numbers, and a last one that waits for a missing closer, are only in what `finish` gives.
+        """
+        return [Item(path, value) for path, value in self._healer.take_items()]
 
     def finish(self, reason: str | None = None) -> Healed[T]:
         """Ends the reply and gives the verdict.

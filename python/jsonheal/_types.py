@@ -1,7 +1,7 @@
 """What healing gives and raises."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -36,6 +36,15 @@ class Healed(Generic[T_co]):
     value: T_co
     """The value as `loads` gives it."""
     report: Report
+
+
+class Item(NamedTuple):
+    """An element or member that has closed and fits its part of the schema. The reply may yet be rejected."""
+
+    path: str
+    """Where it is in the value, as a JSON Pointer such as `/rows/3`."""
+    value: Any
+    """It in plain Python values, healed."""
 
 
 class Rejection(ValueError):

@@ -88,6 +88,15 @@ impl Healer {
             .transpose()
     }
 
+    /// Each one's path and value.
+    fn take_items<'py>(&mut self, py: Python<'py>) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+        let items = self.healer.as_mut().ok_or_else(finished)?.take_items();
+        items
+            .iter()
+            .map(|item| Ok((item.path().to_owned(), parse(py, item.json())?)))
+            .collect()
+    }
+
     fn finish(&mut self, py: Python<'_>, reason: Option<&str>) -> PyResult<Healed> {
         let healer = self.healer.take().ok_or_else(finished)?;
         let text = std::mem::take(&mut self.text);

@@ -2,7 +2,7 @@ import pytest
 from pydantic import BaseModel
 from typing_extensions import assert_type
 
-from jsonheal import Fix, Healer, Rejection
+from jsonheal import Fix, Healer, Item, Rejection
 
 
 class Row(BaseModel):
@@ -20,6 +20,21 @@ def test_previews_grow_and_the_end_gives_an_instance() -> None:
         previews.append(healer.preview())
     assert previews[:4] == [None, None, {"rows": [{"n": 1}]}, {"rows": [{"n": 1}, {"n": 2}]}]
     assert assert_type(healer.finish("stop").value, Table) == Table(rows=[Row(n=1), Row(n=2)])
+
+
+def test_each_item_comes_once_and_healed() -> None:
+    healer = Healer(Table)
+    healer.push("```python\n{'rows': [{'n': 1}, {'n': '2'}, {'n")
+    assert healer.take_items() == [Item("/rows/0", {"n": 1}), Item("/rows/1", {"n": 2})]
+    assert healer.take_items() == []
+    healer.push("': 3}]}\n```")
+    assert healer.take_items() == [Item("/rows/2", {"n": 3}), Item("/rows", [{"n": 1}, {"n": 2}, {"n": 3}])]
+
+
+def test_an_item_that_does_not_fit_never_comes() -> None:
+    healer = Healer(Table)
+    healer.push('{"rows": [{"n": 1}, {"n": "two"}, {"n')
+    assert healer.take_items() == [Item("/rows/0", {"n": 1})]
 
 
 def test_offsets_count_the_characters_of_all_deltas() -> None:
