@@ -1,5 +1,6 @@
 //! The HTTP client: TLS, the proxies that the environment names, and small buffers.
 
+use std::cell::OnceCell;
 use std::error::Error;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -38,8 +39,16 @@ const HTTP2_WINDOW: u32 = 256 << 10;
 pub type BoxError = Box<dyn Error + Send + Sync>;
 pub type UpstreamBody = Decoded<'static, Incoming>;
 
+type Pool = legacy::Client<Timed, Full<Bytes>>;
+
+thread_local! {
+    /// Each worker keeps connections of its own, so that a response never crosses threads.
+    static POOL: OnceCell<Pool> = const { OnceCell::new() };
+}
+
+/// A process has one.
 pub struct Client {
-    pool: legacy::Client<Timed, Full<Bytes>>,
+    connector: Timed,
     proxies: Arc<Matcher>,
 }
 
@@ -61,13 +70,17 @@ impl Client {
             tcp,
             proxies: proxies.clone(),
         };
-        let pool = legacy::Client::builder(TokioExecutor::new())
+        let connector = Timed(with_tls().enable_http2().wrap_connector(dialer));
+        Ok(Self { connector, proxies })
+    }
+
+    fn new_pool(&self) -> Pool {
+        legacy::Client::builder(TokioExecutor::new())
             .timer(TokioTimer::new())
             .pool_timer(TokioTimer::new())
             .http1_max_buf_size(READ_BUFFER)
             .http2_initial_stream_window_size(HTTP2_WINDOW)
-            .build(Timed(with_tls().enable_http2().wrap_connector(dialer)));
-        Ok(Self { pool, proxies })
+            .build(self.connector.clone())
     }
 
     /// Sends a request, and gives the response decompressed. It follows no redirect.
@@ -85,7 +98,7 @@ impl Client {
                     .headers_mut()
                     .insert(PROXY_AUTHORIZATION, auth.clone());
             }
-            self.pool.request(request)
+            POOL.with(|pool| pool.get_or_init(|| self.new_pool()).request(request))
         });
         async move {
             let (mut head, body) = sending?.await?.into_parts();

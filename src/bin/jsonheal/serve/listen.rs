@@ -21,6 +21,7 @@ use super::args::Args;
 use super::config::Config;
 use super::proxy::{Proxy, Resources};
 use super::signals::{Signal, Signals};
+use super::workers::Workers;
 
 /// How long a connection may take to send a request's head. It outlasts the idle time of usual load balancers.
 const HEAD_TIME: Duration = Duration::from_secs(75);
@@ -53,6 +54,7 @@ pub async fn serve(config: Config, mut args: Args) -> anyhow::Result<()> {
     let notices = watch::Sender::new(Notice::Crowded);
     let accepting = tokio::spawn(accept(
         listener,
+        Workers::start()?,
         room.clone(),
         proxy.subscribe(),
         notices.clone(),
@@ -124,13 +126,18 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
 /// One connection beyond the limit waits here, and the others in the backlog.
 async fn accept(
     listener: TcpListener,
+    mut workers: Workers,
     room: Arc<Semaphore>,
     proxy: watch::Receiver<Arc<Proxy>>,
     notices: watch::Sender<Notice>,
 ) {
     loop {
-        let socket = match listener.accept().await {
-            Ok((socket, _)) => socket,
+        let socket = match listener
+            .accept()
+            .await
+            .and_then(|(socket, _)| socket.into_std())
+        {
+            Ok(socket) => socket,
             Err(error) => {
                 tracing::warn!(%error, "a connection could not be accepted");
                 sleep(Duration::from_millis(50)).await;
@@ -143,17 +150,20 @@ async fn accept(
             }
             notices.send_replace(Notice::Crowded);
         };
-        tokio::spawn(converse(socket, place, proxy.clone(), notices.subscribe()));
+        workers.spawn(converse(socket, place, proxy.clone(), notices.subscribe()));
     }
 }
 
 /// Serves one connection. A client that goes away, or stops reading, is no error of ours.
 async fn converse(
-    socket: TcpStream,
+    socket: std::net::TcpStream,
     _place: OwnedSemaphorePermit,
     proxy: watch::Receiver<Arc<Proxy>>,
     mut notices: watch::Receiver<Notice>,
 ) {
+    let Ok(socket) = TcpStream::from_std(socket) else {
+        return;
+    };
     let _ = socket.set_nodelay(true);
     let mut socket = TimeoutWriter::new(socket);
     socket.set_timeout(Some(proxy.borrow().config.write_timeout));

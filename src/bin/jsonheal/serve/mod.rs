@@ -23,6 +23,7 @@ mod save;
 mod signals;
 mod upload;
 mod values;
+mod workers;
 
 use std::io::IsTerminal;
 
@@ -44,5 +45,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     } else {
         logs.with(format.json().flatten_event(true)).init();
     }
-    tokio::runtime::Runtime::new()?.block_on(listen::serve(config, args))
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    runtime.block_on(listen::serve(config, args))
 }
