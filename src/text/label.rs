@@ -4,8 +4,8 @@ use bstr::ByteSlice;
 
 use super::chars::is_blank;
 use super::vocabulary::{
-    ANSWERS, APOLOGIES, CITATIONS, HEDGES, LINKS, NON_ANSWERS, PREPOSITIONS, is_one_of, last_word,
-    mentions,
+    ANSWERS, APOLOGIES, CITATIONS, HEDGES, JSON, LINKS, NON_ANSWERS, PREPOSITIONS, is_one_of,
+    last_word, mentions,
 };
 
 /// A name such as "Date of birth" has at most this many words. More make a sentence.
@@ -15,7 +15,14 @@ const NAME_BYTES: usize = 30;
 
 /// `text` without white space and Markdown's emphasis at its ends.
 pub(super) fn plain(text: &[u8]) -> &[u8] {
-    text.trim_with(|character| matches!(character, '*' | '_' | '`') || is_blank(character))
+    let is_emphasis = |character| matches!(character, '*' | '_' | '`');
+    let is_kept = |byte: u8| byte.is_ascii_graphic() && !is_emphasis(char::from(byte));
+    match text.trim_ascii() {
+        [] => &[],
+        // This spares most text the decoding.
+        trimmed @ &[first, .., last] if is_kept(first) && is_kept(last) => trimmed,
+        trimmed => trimmed.trim_with(|character| is_emphasis(character) || is_blank(character)),
+    }
 }
 
 /// What stands before the colon that ends `text`.
@@ -75,6 +82,8 @@ impl<'a> Field<'a> {
 
 /// A name is short, so only the start of the line is searched.
 fn split_at_colon(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    // Most lines have no colon, of either width.
+    line.find_byteset(b":\xef")?;
     let mut start = line.char_indices().take(2 * NAME_BYTES);
     let (colon, end, _) = start.find(|(_, _, character)| matches!(character, ':' | '：'))?;
     Some((&line[..colon], &line[end..]))
@@ -94,7 +103,7 @@ pub(super) fn subject(clause: &[u8]) -> &[u8] {
 pub(super) fn introduces_non_answer(clause: &[u8]) -> bool {
     is_one_of(subject(clause), NON_ANSWERS)
         && !mentions(clause, PREPOSITIONS)
-        && !mentions(clause, &["json"])
+        && !mentions(clause, JSON)
 }
 
 /// Whether a clause is known to announce the answer.

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use bstr::ByteSlice;
 
 use super::chars::starts_with_ignoring_case;
-use super::vocabulary::{is_one_of, mentions};
+use super::vocabulary::{Phrases, is_one_of, mentions};
 
 /// No tag is longer.
 pub(crate) const LONGEST_TAG: usize = 96;
@@ -40,7 +40,8 @@ const THINKING: &[&str] = &[
 ];
 /// The words in which the two markers of a pair differ.
 const OPENING: &[&str] = &["begin", "start", "of"];
-const CLOSING: &[&str] = &["end", "stop"];
+const HEADER: &Phrases = &Phrases::new(&["header"]);
+const CLOSING: &Phrases = &Phrases::new(&["end", "stop"]);
 /// A name that has only these words, and those above, is of a tag that holds the answer or starts the model's turn.
 const WRAPPERS: &[&str] = &[
     "answer",
@@ -72,11 +73,11 @@ const WRAPPERS: &[&str] = &[
     "turn",
 ];
 /// Of those, the ones that an XML tag needs, since `<id>` or `<message>` is more likely data.
-const ANSWER_TAGS: &[&str] = &[
+const ANSWER_TAGS: &Phrases = &Phrases::new(&[
     "answer", "bos", "final", "json", "output", "response", "result", "s", "solution", "turn",
-];
+]);
 /// A name with one of these belongs to a tool call.
-const CALLS: &[&str] = &[
+const CALLS: &Phrases = &Phrases::new(&[
     "arg",
     "args",
     "call",
@@ -87,7 +88,7 @@ const CALLS: &[&str] = &[
     "python",
     "tool",
     "tools",
-];
+]);
 /// What follows one of these, as a token or after one, is not the model's.
 const OTHER_SPEAKERS: &[&str] = &["user", "human", "system", "tool", "observation", "ipython"];
 /// The tokens that end a turn, without their brackets and bars.
@@ -339,7 +340,7 @@ fn wrapper(name: &[u8], after: &[u8]) -> Tag {
 fn is_wrapper(name: &[u8]) -> bool {
     words(name).next().is_some()
         && words(name).all(|word| {
-            [WRAPPERS, OPENING, CLOSING]
+            [WRAPPERS, OPENING, CLOSING.all]
                 .iter()
                 .any(|list| is_one_of(word, list))
         })
@@ -347,7 +348,7 @@ fn is_wrapper(name: &[u8]) -> bool {
 
 /// The end of a header is where the message starts.
 fn is_closing(name: &[u8]) -> bool {
-    name.starts_with(b"/") || (mentions(name, CLOSING) && !mentions(name, &["header"]))
+    name.starts_with(b"/") || (mentions(name, CLOSING) && !mentions(name, HEADER))
 }
 
 fn starts_word(text: &[u8]) -> bool {
@@ -360,7 +361,9 @@ fn words(name: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn hash(name: &[u8]) -> Name {
     let mut hasher = DefaultHasher::new();
-    for word in words(name).filter(|word| !is_one_of(word, OPENING) && !is_one_of(word, CLOSING)) {
+    for word in
+        words(name).filter(|word| !is_one_of(word, OPENING) && !is_one_of(word, CLOSING.all))
+    {
         for byte in word {
             hasher.write_u8(byte.to_ascii_lowercase());
         }

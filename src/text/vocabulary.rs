@@ -3,9 +3,9 @@
 use super::chars::starts_with_ignoring_case;
 
 /// A label with one of these announces the answer.
-pub(super) const ANSWERS: &[&str] = &[
+pub(super) const ANSWERS: &Phrases = &Phrases::new(&[
     "answer", "array", "here", "json", "output", "response", "result", "results", "solution",
-];
+]);
 /// Under a label that ends with one of these, plain text is an answer too.
 pub(super) const FINAL_ANSWERS: &[&str] = &["answer", "output", "result"];
 /// The verbs that lead from such a label to its value.
@@ -29,9 +29,9 @@ pub(super) const NON_ANSWERS: &[&str] = &[
     "user",
 ];
 /// These make such a word no subject, as in "in the requested format".
-pub(super) const PREPOSITIONS: &[&str] = &[
+pub(super) const PREPOSITIONS: &Phrases = &Phrases::new(&[
     "in", "into", "for", "from", "of", "on", "to", "using", "with",
-];
+]);
 /// Labels of remarks on the answer.
 pub(super) const REMARKS: &[&str] = &["explanation", "note", "notes", "reasoning"];
 /// Numbers in brackets straight after one of these are citations.
@@ -55,9 +55,10 @@ pub(super) const CITATIONS: &[&str] = &[
     "sources",
 ];
 /// One number in brackets, in a clause with one of these, is a citation.
-pub(super) const ATTRIBUTIONS: &[&str] = &["according", "based", "by", "from", "in", "on", "since"];
+pub(super) const ATTRIBUTIONS: &Phrases =
+    &Phrases::new(&["according", "based", "by", "from", "in", "on", "since"]);
 /// A clause with one of these does not assert its value.
-pub(super) const HEDGES: &[&str] = &[
+pub(super) const HEDGES: &Phrases = &Phrases::new(&[
     "could",
     "e.g",
     "example",
@@ -72,9 +73,9 @@ pub(super) const HEDGES: &[&str] = &[
     "suppose",
     "template",
     "would",
-];
-pub(super) const NEGATIONS: &[&str] = &["not", "never", "isn't", "don't", "won't"];
-pub(super) const APOLOGIES: &[&str] = &[
+]);
+pub(super) const NEGATIONS: &Phrases = &Phrases::new(&["not", "never", "isn't", "don't", "won't"]);
+pub(super) const APOLOGIES: &Phrases = &Phrases::new(&[
     "apologies",
     "apologise",
     "apologize",
@@ -84,13 +85,13 @@ pub(super) const APOLOGIES: &[&str] = &[
     "sorry",
     "unable",
     "unfortunately",
-];
+]);
 /// Words after which a value is a part of a program.
 pub(super) const KEYWORDS: &[&str] = &["echo", "in", "print", "return", "yield"];
 /// Words with which a program goes on after a value.
-pub(super) const OPERATORS: &[&str] = &["else", "for", "if", "or"];
+pub(super) const OPERATORS: &Phrases = &Phrases::new(&["else", "for", "if", "or"]);
 /// A sentence that starts with one of these takes back what came before, or says that it is not all.
-pub(super) const RETRACTIONS: &[&str] = &[
+pub(super) const RETRACTIONS: &Phrases = &Phrases::new(&[
     "actually",
     "and so on",
     "etc",
@@ -135,9 +136,9 @@ pub(super) const RETRACTIONS: &[&str] = &[
     "更正",
     "等等",
     "訂正",
-];
+]);
 /// What a comment says when it stands for members that were left out.
-pub(super) const OMISSIONS: &[&str] = &[
+pub(super) const OMISSIONS: &Phrases = &Phrases::new(&[
     "additional",
     "and so on",
     "as needed",
@@ -158,29 +159,74 @@ pub(super) const OMISSIONS: &[&str] = &[
     "the rest",
     "truncated",
     "unchanged",
-];
+]);
+/// A label that speaks of JSON, or that says "here", is about the answer whatever else it names.
+pub(super) const JSON: &Phrases = &Phrases::new(&["json"]);
+pub(super) const HERE: &Phrases = &Phrases::new(&["here"]);
 /// Strings that stand in for data.
 pub(super) const STAND_INS: &[&str] = &[
     "string", "str", "number", "integer", "int", "float", "boolean", "bool", "value",
 ];
 
-/// Whether `text` has one of `phrases` as whole words, in any letter case.
-pub(super) fn mentions(text: &[u8], phrases: &[&str]) -> bool {
-    (0..text.len()).any(|at| {
-        text[at].is_ascii_alphabetic()
-            && (at == 0 || !text[at - 1].is_ascii_alphabetic())
-            && starts_with_phrase(&text[at..], phrases)
-    })
+/// Words and phrases to look for in prose.
+pub(super) struct Phrases {
+    pub all: &'static [&'static str],
+    /// For each initial, a bit for each length that a first word has. That rules out nearly every word in one step.
+    lengths: [u32; INITIALS],
 }
 
-pub(super) fn starts_with_phrase(text: &[u8], phrases: &[&str]) -> bool {
-    let first = text.first().map(u8::to_ascii_lowercase);
-    phrases.iter().any(|phrase| {
-        phrase.bytes().next() == first
-            && starts_with_ignoring_case(text, phrase)
-            && (phrase.ends_with(' ')
-                || !text.get(phrase.len()).is_some_and(u8::is_ascii_alphabetic))
-    })
+/// The low five bits of a letter are the same in either case.
+const INITIALS: usize = 32;
+
+impl Phrases {
+    pub const fn new(all: &'static [&'static str]) -> Self {
+        let (mut lengths, mut index) = ([0; INITIALS], 0);
+        while index < all.len() {
+            let phrase = all[index].as_bytes();
+            lengths[phrase[0] as usize % INITIALS] |= 1 << word_length(phrase);
+            index += 1;
+        }
+        Self { all, lengths }
+    }
+
+    /// Whether `text`, whose first word has this length, starts with one of them.
+    #[inline]
+    fn start(&self, text: &[u8], length: usize) -> bool {
+        let is_whole = |phrase: &&str| {
+            starts_with_ignoring_case(text, phrase)
+                && (phrase.ends_with(' ')
+                    || !text.get(phrase.len()).is_some_and(u8::is_ascii_alphabetic))
+        };
+        let lengths = text
+            .first()
+            .map_or(0, |&initial| self.lengths[usize::from(initial) % INITIALS]);
+        length < 32 && lengths & (1 << length) != 0 && self.all.iter().any(is_whole)
+    }
+}
+
+/// How many ASCII letters `text` starts with.
+const fn word_length(text: &[u8]) -> usize {
+    let mut length = 0;
+    while length < text.len() && text[length].is_ascii_alphabetic() {
+        length += 1;
+    }
+    length
+}
+
+/// Whether `text` has one of `phrases` as whole words, in any letter case.
+pub(super) fn mentions(mut text: &[u8], phrases: &Phrases) -> bool {
+    while !text.is_empty() {
+        let length = word_length(text);
+        if length > 0 && phrases.start(text, length) {
+            return true;
+        }
+        text = &text[text.len().min(length + 1)..];
+    }
+    false
+}
+
+pub(super) fn starts_with_phrase(text: &[u8], phrases: &Phrases) -> bool {
+    phrases.start(text, word_length(text))
 }
 
 pub(super) fn is_one_of(word: &[u8], words: &[&str]) -> bool {

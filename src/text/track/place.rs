@@ -11,8 +11,8 @@ use crate::text::label::{
     last_sentence, subject,
 };
 use crate::text::vocabulary::{
-    APOLOGIES, ATTRIBUTIONS, CITATIONS, HEDGES, KEYWORDS, LINKS, NEGATIONS, OPERATORS, is_one_of,
-    last_word, mentions, starts_with_phrase,
+    APOLOGIES, ATTRIBUTIONS, CITATIONS, HEDGES, HERE, KEYWORDS, LINKS, NEGATIONS, OPERATORS,
+    is_one_of, last_word, mentions, starts_with_phrase,
 };
 
 type Rule = fn(&Surroundings<'_>) -> bool;
@@ -48,7 +48,7 @@ fn is_outside_the_reply(value: &Surroundings<'_>) -> bool {
 /// `Input:`, `Format:`, or an example that follows an apology.
 fn is_labelled_as_no_answer(value: &Surroundings<'_>) -> bool {
     value.label.is_some_and(|label| {
-        (is_name(label) && introduces_non_answer(label) && !mentions(label, &["here"]))
+        (is_name(label) && introduces_non_answer(label) && !mentions(label, HERE))
             || (mentions(value.lead, APOLOGIES)
                 && (mentions(label, HEDGES) || introduces_non_answer(label)))
     })

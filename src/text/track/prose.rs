@@ -16,7 +16,7 @@ use crate::text::fence::{FenceMarker, Holds, fence_at};
 use crate::text::found::{Found, Role};
 use crate::text::gap::Gap;
 use crate::text::markup::{Closer, Tag, reasoning_phrase, tag_at};
-use crate::text::vocabulary::mentions;
+use crate::text::vocabulary::{Phrases, mentions};
 
 /// Brackets and tags in prose are followed this deep. The outermost, which most likely never close, are forgotten.
 const MAX_ENCLOSURES: usize = 32;
@@ -24,6 +24,8 @@ const MAX_ENCLOSURES: usize = 32;
 const MAX_RESTARTS: u8 = 8;
 /// A fence that is indented further does not start its line.
 const MAX_INDENT: usize = 16;
+/// Inside a fence, only a tag with one of these is taken for markup.
+const UNMISTAKABLE_TAGS: &Phrases = &Phrases::new(&["think", "thinking", "final"]);
 
 impl Tracker {
     /// Goes to the next bracket or piece of markup before `horizon`, and acts on it.
@@ -119,8 +121,7 @@ impl Tracker {
         match tag {
             _ if is_quoted => {}
             // Reasoning may leave a fence open, but in a fence `</reason>` is more likely XML.
-            Tag::ClosesReasoning(_)
-                if in_fence && !mentions(&text[span], &["think", "thinking", "final"]) => {}
+            Tag::ClosesReasoning(_) if in_fence && !mentions(&text[span], UNMISTAKABLE_TAGS) => {}
             Tag::ClosesReasoning(_) if self.walk.setting.is_outside_reply => {}
             Tag::ClosesReasoning(_) => self.all_was_reasoning(end),
             _ if self.in_code() => {}
