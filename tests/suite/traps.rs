@@ -1,6 +1,6 @@
 //! Replies that fool a careless rule. `⏎` is a line break, and `⇥` a tab.
 
-use jsonheal::{Finish, Policy};
+use jsonheal::{Expect, Finish, Policy, Reason};
 
 fn released(reply: &str) -> Option<String> {
     let reply = reply.replace('⏎', "\n").replace('⇥', "\t");
@@ -269,4 +269,12 @@ fn an_unknown_language_gets_no_new_release() {
             }
         }
     }
+}
+
+#[test]
+fn json_mode_takes_no_tool_call_for_its_answer() {
+    let call = "<tool_call>\n{\"name\": \"Person\", \"arguments\": {\"age\": 36}}\n</tool_call>";
+    let json_mode = Policy::default().with_expect(Expect::ObjectOrArray);
+    let rejection = json_mode.heal(call, Finish::Stop).unwrap_err();
+    assert_eq!(rejection.reason(), Reason::NoJson);
 }

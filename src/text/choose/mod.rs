@@ -13,9 +13,11 @@ pub(crate) use context::is_in_request;
 pub(super) use refusal::Refusal;
 
 use super::answer::Answer;
-use super::found::Found;
+use super::found::{Found, Markup};
 use super::rules::{Rules, Subject};
+use super::vocabulary::is_one_of;
 use crate::finish::Finish;
+use crate::fix::FixKind;
 use crate::level::Level;
 use crate::reason::Reason;
 use crate::rejection::{Fault, Rejection};
@@ -72,6 +74,12 @@ fn answer(
             .at(value.answer.span.start, detail)
             .into());
     }
+    if rules.subject == Subject::ObjectOrArray
+        && is_in_call_tag(text, &found.markup, value.answer.span.start)
+    {
+        let detail = "JSON mode wants an answer, and this is a tool call";
+        return Err(Reason::NoJson.at(value.answer.span.start, detail).into());
+    }
     if value.answer.span.len() < text.len() {
         report::add_surroundings(text, &found.markup, rules.prefill, &mut value.answer);
         context::check(text, &value, choice.end, &found.markup, rules)?;
@@ -82,4 +90,12 @@ fn answer(
         prefill::keep_continuation(text, rules.prefill, &mut answer, found)?;
     }
     Ok(answer)
+}
+
+/// Whether the last tag before `start` opens a tool call.
+fn is_in_call_tag(text: &[u8], markup: &[Markup], start: usize) -> bool {
+    let tag = markup
+        .iter()
+        .rfind(|piece| piece.kind == FixKind::Tag && piece.span.end <= start);
+    tag.is_some_and(|tag| is_one_of(&text[tag.span.clone()], &["<tool_call>", "<function_call>"]))
 }
