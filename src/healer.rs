@@ -259,7 +259,7 @@ pub struct Healer {
 /// The value so far, for a user interface. **It is no verdict**: it may be partial, a draft or an example, it is not
 /// checked against the schema, and the reply may yet be rejected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Preview<'a>(&'a str);
+pub struct Preview<'a>(pub(crate) &'a str);
 
 impl<'a> Preview<'a> {
     /// The preview as valid JSON.

@@ -18,7 +18,7 @@ use serde::Deserialize;
 /// let items = healer.take_items();
 /// assert_eq!((items[1].path(), items[1].json()), ("/rows/1", r#"{"id": 2}"#));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Item {
     path: String,
     json: String,
@@ -43,4 +43,13 @@ impl Item {
     pub fn parse<'de, T: Deserialize<'de>>(&'de self) -> serde_json::Result<T> {
         serde_json::from_str(&self.json)
     }
+}
+
+/// What has become of the items of a response.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ItemUpdate {
+    /// One more has closed.
+    Finished(Item),
+    /// Those so far are void: their reply has failed, or has turned out to have another answer.
+    Discarded,
 }

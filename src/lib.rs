@@ -24,7 +24,8 @@
 //! | A provider's SSE bytes | [`HealExt::heal`] |
 //! | The same, and I/O of your own | [`Gate`] |
 //! | A non-streaming body | [`Policy::heal_body`], or [`HealExt::heal_body`] |
-//! | A client's request | [`Policy::for_request`] |
+//! | A client's request | [`Request`], or [`Policy::for_request`] |
+//! | A user who waits | [`Release::Live`], [`HealStream::with_previews`] or [`HealStream::with_items`] |
 //! | Several providers or models | [`Chain`] |
 //! | A tower stack | `http::HealLayer` |
 //!
@@ -85,21 +86,21 @@ pub use gate::{End, Gate, Status};
 pub use head::Head;
 pub use healer::{Healed, Healer, Preview, heal};
 pub use hook::{DynRepairStrategy, RepairStrategy};
-pub use item::Item;
+pub use item::{Item, ItemUpdate};
 pub use level::{Level, ParseLevelError};
 pub use limits::{Deadlines, Limits};
 pub use mismatch::Mismatch;
-pub use policy::{Expect, Policy};
+pub use policy::{Expect, Policy, Release};
 pub use reason::{Blame, Reason};
 pub use rejection::{FailedCall, Rejection, ToolCall, Turn};
 pub use report::{HookResult, Report, Usage, Verdict};
 pub use request::{Forwarded, Request, RequestError};
 pub use schema::{Schema, SchemaError};
-pub use stream::{HealExt, HealStream, KeepAlive, Progress, from_reader};
+pub use stream::{HealExt, HealStream, Items, KeepAlive, Progress, from_reader};
 pub use wire::destination::Destination;
 pub use wire::dialects::{Dialect, UnknownDialect};
 
 /// Runs the examples in the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/failover.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/failover.md"), include_str!("../docs/live.md"))]
 struct Manual;

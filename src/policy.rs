@@ -32,6 +32,32 @@ pub enum Expect {
     Anything,
 }
 
+/// When the bytes of a streamed answer go out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Release {
+    /// After the verdict. Only this lets another candidate take over unseen.
+    #[default]
+    Hold,
+    /// As soon as each is certain. What goes out is a prefix of the value that holding would release, and only the
+    /// verdict completes it. A reply that fails after its first byte ends in an error, with its value left unclosed.
+    Live,
+}
+
+impl Release {
+    /// Every mode.
+    pub const ALL: &'static [Self] = &[Self::Hold, Self::Live];
+}
+
+impl From<Release> for &'static str {
+    fn from(release: Release) -> Self {
+        match release {
+            Release::Hold => "hold",
+            Release::Live => "live",
+        }
+    }
+}
+
 /// The rules that replies are judged by. It is cheap to clone and to share.
 ///
 /// ```
@@ -52,6 +78,7 @@ pub(crate) type ReportObserver = Arc<dyn Fn(&Report) + Send + Sync>;
 pub(crate) struct Settings {
     pub level: Level,
     pub expect: Expect,
+    pub release: Release,
     pub limits: Limits,
     pub deadlines: Deadlines,
     pub schema: Option<Schema>,
@@ -83,6 +110,11 @@ impl Policy {
     /// Sets what the request asked for.
     pub fn with_expect(self, expect: Expect) -> Self {
         self.with(|settings| settings.expect = expect)
+    }
+
+    /// Sets when the bytes of a streamed answer go out.
+    pub fn with_release(self, release: Release) -> Self {
+        self.with(|settings| settings.release = release)
     }
 
     /// What the request asked for.

@@ -2,9 +2,10 @@
 
 use bytes::Bytes;
 use futures::stream;
-use jsonheal::{Budget, HealExt, Policy, Reason, Verdict, heal};
+use jsonheal::{Budget, Dialect, HealExt, Policy, Reason, Verdict, heal};
+use jsonheal_kit::properties::{Agreement, live_agrees_with_holding};
 use jsonheal_kit::shared::{Recording, files, recordings};
-use jsonheal_kit::{Dice, Outcome, reader, run};
+use jsonheal_kit::{Dice, Outcome, corpus, reader, run};
 
 /// A recording longer than this is tried at about this many offsets, and at each line's end.
 const MOST_OFFSETS: usize = 12_000;
@@ -129,8 +130,7 @@ fn ollamas_own_responses_get_their_verdicts() {
         ("tool", Verdict::Clean),
     ];
     let mut count = 0;
-    for recording in recordings().filter(|recording| recording.dialect == jsonheal::Dialect::Ollama)
-    {
+    for recording in recordings().filter(|recording| recording.dialect == Dialect::Ollama) {
         let outcome = recording.judge(&Policy::default());
         match verdicts
             .iter()
@@ -154,4 +154,28 @@ fn ollamas_own_responses_get_their_verdicts() {
         count += 1;
     }
     assert_eq!(count, 10);
+}
+
+#[test]
+fn live_release_sends_each_corpus_as_it_would_be_released() {
+    let (mut dice, mut released, mut only_held) = (Dice::seeded(0), 0, Vec::new());
+    for name in ["cases", "model-replies", "shapes", "traps"] {
+        let lines = std::fs::read_to_string(format!("../shared/corpus/{name}.jsonl")).unwrap();
+        for case in corpus::parse(&lines) {
+            let (reply, policy) = (case.reply(), case.policy());
+            let agreements = Dialect::ALL
+                .iter()
+                .map(|&dialect| live_agrees_with_holding(&reply, dialect, &policy, &mut dice));
+            let agreements = Vec::from_iter(agreements);
+            released += usize::from(agreements[0] != Agreement::BothFail);
+            if agreements.contains(&Agreement::OnlyHeld) {
+                only_held.push(case.input);
+            }
+        }
+    }
+    println!(
+        "holding releases {released}; live release fails {} of them",
+        only_held.len()
+    );
+    assert!(released > 300 && only_held.len() <= 0, "{only_held:#?}");
 }

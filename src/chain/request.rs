@@ -12,9 +12,10 @@ use super::schedule::Try;
 use super::upstream::Upstream;
 use crate::attempt::Attempt;
 use crate::failover::Failover;
+use crate::healer::Preview;
 use crate::policy::Policy;
 use crate::request::Request;
-use crate::stream::{HealStream, Progress};
+use crate::stream::{HealStream, Items, Progress};
 use crate::wire::dialects::Dialect;
 use crate::wire::format::Shape;
 
@@ -49,8 +50,20 @@ impl<'a, T> ChainRequest<'a, T> {
 
     /// Keeps `progress` up to date while a response is held.
     pub fn with_progress(mut self, progress: &Progress) -> Self {
-        self.options.progress = Some(progress.clone());
+        self.options.onlookers.progress = Some(progress.clone());
         self
+    }
+
+    /// Calls `show` with a preview of the answer whenever more of it has been read. They start again with each attempt.
+    pub fn with_previews(mut self, show: impl Fn(Preview<'_>) + Send + Sync + 'static) -> Self {
+        self.options.onlookers.previews = Some(Arc::new(show));
+        self
+    }
+
+    /// Also gives the items of each attempt's answer, each as soon as it has closed.
+    pub fn with_items(mut self) -> (Self, Items) {
+        let items = self.options.onlookers.add_items();
+        (self, items)
     }
 
     /// Tells `observer` of each attempt of this request, after the chain's own observer.

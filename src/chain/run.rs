@@ -23,8 +23,9 @@ use crate::policy::Policy;
 use crate::reason::{Blame, Reason};
 use crate::rejection::Rejection;
 use crate::request::Request;
+use crate::stream::HealStream;
+use crate::stream::onlookers::Onlookers;
 use crate::stream::opening::{Due, in_time};
-use crate::stream::{HealStream, Progress};
 use crate::wire::dialects::Dialect;
 use crate::wire::error::is_about_key;
 use crate::wire::format::Shape;
@@ -61,7 +62,7 @@ pub(super) struct Options {
     pub model: u64,
     pub is_judged: bool,
     pub returns_rejected: bool,
-    pub progress: Option<Progress>,
+    pub onlookers: Onlookers,
     pub observer: Option<Observer>,
     pub on_rejection: Option<RejectionObserver>,
 }
@@ -76,7 +77,7 @@ impl Options {
             model: 0,
             is_judged: true,
             returns_rejected: false,
-            progress: None,
+            onlookers: Onlookers::default(),
             observer: None,
             on_rejection: None,
         }
@@ -192,7 +193,7 @@ impl<T> Run<'_, T> {
         S: TryStream<Ok = Bytes, Error: Into<E>>,
     {
         let mut watch = self.watch(next);
-        if let Some(progress) = &self.options.progress {
+        if let Some(progress) = &self.options.onlookers.progress {
             progress.set(0, 0);
         }
         let deadlines = self.deadlines(next.position, watch.started);
@@ -208,10 +209,9 @@ impl<T> Run<'_, T> {
         };
         watch.status = Some(head.status);
         let stream = self.stream(next, body, deadlines, watch.started);
-        let mut stream = stream.in_chain(watch, head, self.hook_is_spent);
-        if let Some(progress) = &self.options.progress {
-            stream = stream.with_progress(progress);
-        }
+        let mut stream = stream
+            .in_chain(watch, head, self.hook_is_spent)
+            .with_onlookers(|onlookers| onlookers.clone_from(&self.options.onlookers));
         let outcome = poll_fn(|cx| stream.poll_verdict(cx)).await;
         self.trail.append(&mut stream.trail);
         match outcome {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Gate;
 use super::judge::judge;
-use super::release::edit_body;
+use super::outflow::edit_body;
 use crate::healer::Healed;
 use crate::json::into_string;
 use crate::policy::Policy;

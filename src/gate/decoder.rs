@@ -1,5 +1,7 @@
 //! Parsing an event or a body, and giving its facts to the reply.
 
+use smallvec::SmallVec;
+
 use super::reply::{Effect, Reply, Text};
 use super::skeleton::{Sample, Skeletons};
 use crate::json::{Node, Tree, TreeError};
@@ -64,19 +66,23 @@ impl Decoder {
         self.format().framing()
     }
 
-    /// Parses an event in full, with at most `room` bytes of memory. Returns the ids of the texts that grew.
+    /// Parses an event in full, with at most `room` bytes of memory.
     pub fn event(
         &mut self,
         event: &[u8],
         reply: &mut Reply,
         room: usize,
-    ) -> Result<Grown, DecodeError> {
+    ) -> Result<Decoded, DecodeError> {
         let frame = self
             .framing()
             .open(event, std::mem::take(&mut self.is_first_event));
         let json = match &frame.payload {
             Payload::Json(json) => json,
-            other => return Ok(self.other_payload(other, reply).map(|()| Grown::new())?),
+            other => {
+                return Ok(self
+                    .other_payload(other, reply)
+                    .map(|()| Decoded::default())?);
+            }
         };
         let mut tree = std::mem::take(&mut self.tree);
         let outcome = match parse(&mut tree, json, room) {
@@ -160,7 +166,7 @@ impl Decoder {
         root: Node<'_>,
         frame: Option<&Frame<'_>>,
         reply: &mut Reply,
-    ) -> Result<Grown, Rejection> {
+    ) -> Result<Decoded, Rejection> {
         let format = self.format();
         let document = Document::new(root);
         let mut effect = Effect::default();
@@ -188,7 +194,7 @@ impl Decoder {
         if let Some(usage) = effect.usage {
             self.note_usage(usage.node());
         }
-        let mut grown = Grown::new();
+        let mut grown = SmallVec::new();
         for generated in &effect.generated {
             reply.progress += generated.field.node().contents().len();
             grown.extend(generated.text);
@@ -200,7 +206,13 @@ impl Decoder {
         {
             return Err(self.wrong_dialect(&format!("it looks like {other}")));
         }
-        effect.failure.map_or(Ok(grown), Err)
+        effect.failure.map_or(
+            Ok(Decoded {
+                grown,
+                is_unique: effect.is_unique,
+            }),
+            Err,
+        )
     }
 
     /// Checks that a stream of which no more will come is one that the provider finished.
@@ -274,8 +286,14 @@ impl Decoder {
     }
 }
 
-/// The ids of the texts that an event added to.
-pub(super) type Grown = smallvec::SmallVec<[usize; 2]>;
+/// What a parsed event did.
+#[derive(Default)]
+pub(super) struct Decoded {
+    /// The ids of the texts that it added to.
+    pub grown: SmallVec<[usize; 2]>,
+    /// Whether it did more than that.
+    pub is_unique: bool,
+}
 
 fn parse<'a>(tree: &'a mut Tree, json: &'a [u8], room: usize) -> Result<Node<'a>, TreeError> {
     simdutf8::basic::from_utf8(json).map_err(|_| TreeError::Invalid)?;

@@ -1,13 +1,13 @@
 //! A response on its way in: each event is decoded, and then held or passed on.
 
-use super::decoder::{DecodeError, Decoder, SCRATCH};
+use super::decoder::{DecodeError, Decoded, Decoder, SCRATCH};
 use super::hold::Hold;
+use super::live::{Arrival, Live, Parts};
 use super::memory::Memory;
 use super::replay::replay_all;
 use super::reply::{Health, Reply};
 use super::template::Match;
-use crate::lift::ends_in_call;
-use crate::policy::{Expect, Policy};
+use crate::policy::{Expect, Policy, Release};
 use crate::rejection::Rejection;
 use crate::wire::dialects::Dialect;
 use crate::wire::format::Shape;
@@ -20,6 +20,8 @@ pub(super) enum Flow {
     Hold,
     /// They go out, except while they may be part of a tool call.
     Pass,
+    /// They go out with the part of the answer that is certain.
+    Live,
     /// The caller has already sent them on.
     Discard,
 }
@@ -43,6 +45,9 @@ pub(super) struct Intake {
     pub hold: Hold,
     pub memory: Memory,
     pub flow: Flow,
+    pub live: Live,
+    /// Whether another candidate can be tried.
+    pub has_fallback: bool,
     /// The start of an event whose end has not come, or all of a body.
     pub buffer: Vec<u8>,
     /// Events that need not wait for the verdict.
@@ -62,6 +67,11 @@ impl Intake {
             Flow::Discard
         } else if shape == Shape::Stream && settings.expect == Expect::Anything {
             Flow::Pass
+        } else if shape == Shape::Stream
+            && settings.release == Release::Live
+            && settings.expect != Expect::ToolCall
+        {
+            Flow::Live
         } else {
             Flow::Hold
         };
@@ -71,6 +81,8 @@ impl Intake {
             hold: Hold::default(),
             memory: Memory::new(settings, shape),
             flow,
+            live: Live::default(),
+            has_fallback: false,
             buffer: Vec::new(),
             passed: Vec::new(),
             has_passed: false,
@@ -123,7 +135,12 @@ impl Intake {
         if skeleton.has_usage {
             self.decoder.defer_usage(event);
         }
-        let must_hold = self.flow == Flow::Hold || !self.pass(event);
+        let must_hold = match self.flow {
+            Flow::Hold => true,
+            Flow::Pass => !self.pass(event),
+            Flow::Live => !self.send_match(id, source),
+            Flow::Discard => false,
+        };
         let has_grown = must_hold && self.hold.push_holes(id, source, self.found.holes());
         if has_grown || due.is_some() {
             return self.inspect(due.as_slice());
@@ -160,8 +177,17 @@ impl Intake {
             .decoder
             .event(event, &mut self.reply, self.memory.room())
         {
-            Ok(mut grown) => {
-                if self.flow == Flow::Hold || !self.pass(event) {
+            Ok(Decoded {
+                mut grown,
+                is_unique,
+            }) => {
+                let must_hold = match self.flow {
+                    Flow::Hold => true,
+                    Flow::Pass => !self.pass(event),
+                    Flow::Live => !self.send_parsed(event, &grown, is_unique),
+                    Flow::Discard => false,
+                };
+                if must_hold {
                     self.hold.push_event(event);
                 }
                 grown.retain(|id| self.reply.texts[*id].is_due());
@@ -177,16 +203,57 @@ impl Intake {
         }
     }
 
+    fn send_parsed(&mut self, event: &[u8], grown: &[usize], is_unique: bool) -> bool {
+        self.decoder.skeletons.is_flowing = self.has_passed && self.reply.calls.all.is_empty();
+        let grew_answer = self
+            .reply
+            .choices
+            .iter()
+            .any(|choice| grown.contains(&choice.text));
+        let parts = Parts {
+            decoder: &self.decoder,
+            reply: &mut self.reply,
+            hold: &mut self.hold,
+            out: &mut self.passed,
+            has_passed: &mut self.has_passed,
+        };
+        self.live.send(
+            Arrival::Parsed {
+                event,
+                grew_answer,
+                is_unique,
+            },
+            parts,
+        )
+    }
+
+    #[inline(never)]
+    fn send_match(&mut self, skeleton: usize, source: &[u8]) -> bool {
+        let parts = Parts {
+            decoder: &self.decoder,
+            reply: &mut self.reply,
+            hold: &mut self.hold,
+            out: &mut self.passed,
+            has_passed: &mut self.has_passed,
+        };
+        let found = &self.found;
+        self.live.send(
+            Arrival::Matched {
+                skeleton,
+                source,
+                found,
+            },
+            parts,
+        )
+    }
+
     /// Lets the event that was just read go out, after any that wait, unless it must be held.
     fn pass(&mut self, event: &[u8]) -> bool {
-        if self.flow == Flow::Discard {
-            return true;
-        }
         if !self.reply.calls.all.is_empty() {
             self.flow = Flow::Hold;
         }
         // Until the first token, another provider can still take over.
-        if self.flow == Flow::Hold || self.reply.progress == 0 || may_become_call(&mut self.reply) {
+        if self.flow == Flow::Hold || self.reply.progress == 0 || self.reply.may_become_call() {
             return false;
         }
         if !self.hold.is_empty() {
@@ -211,17 +278,20 @@ impl Intake {
     fn inspect(&mut self, due: &[usize]) -> Result<(), Halt> {
         let mut looping = None;
         for &id in due {
-            let text = &mut self.reply.texts[id];
-            if text.inspect(self.reply.policy.settings())? == Health::Looping {
+            // With nothing to fall back on, a whole reply is worth more: it can be shown to the model, or to the hook.
+            let fails_early = self.live.has_begun() || (self.has_fallback && !self.has_passed);
+            if self.reply.inspect(id, fails_early)? == Health::Looping {
                 looping = Some(id);
             }
+            let text = &mut self.reply.texts[id];
             self.text_memory = self.text_memory + text.memory() - text.counted;
             text.counted = text.memory();
         }
         let held = self.hold.memory()
             + self.text_memory
             + self.decoder.skeletons.memory
-            + self.reply.overhead();
+            + self.reply.overhead()
+            + self.live.memory();
         self.memory.set(held, self.buffer.capacity())?;
         match looping {
             Some(id) if !self.reply.has_ended() => Err(Halt::Looping(id)),
@@ -277,6 +347,7 @@ impl Intake {
     /// Lets go of all that is held.
     pub fn clear(&mut self) {
         self.hold = Hold::default();
+        self.live = Live::default();
         self.decoder.skeletons = Default::default();
         self.buffer = Vec::new();
         for text in &mut self.reply.texts {
@@ -284,21 +355,4 @@ impl Intake {
         }
         self.memory.clear();
     }
-}
-
-/// Whether what has not gone out yet may turn out to be a tool call, or the lack of one.
-fn may_become_call(reply: &mut Reply) -> bool {
-    let tools = &reply.policy.settings().tools;
-    reply.choices.iter_mut().any(|choice| {
-        if choice.claims_calls || !tools.lifts_calls() {
-            return choice.claims_calls;
-        }
-        let text = reply.texts[choice.text].generated();
-        let is_empty_at_end = choice.finish(text.len()).is_some() && text.trim_ascii().is_empty();
-        let ends_in_reasoning = choice
-            .reasoning
-            .is_some_and(|id| is_empty_at_end && ends_in_call(reply.texts[id].generated()));
-        // A message that turns out to be only a call is removed, so its start must wait too.
-        choice.awaits_text || ends_in_reasoning || !choice.markers.is_clear(text, tools)
-    })
 }

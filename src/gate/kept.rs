@@ -3,8 +3,8 @@
 use bytes::Bytes;
 
 use super::intake::{Flow, Intake};
+use super::outflow::Outflow;
 use super::plan::{Plan, Replacement, Scope};
-use super::release::Release;
 use super::replay::replay_all;
 use crate::reason::{Blame, Reason};
 use crate::rejection::Rejection;
@@ -37,7 +37,7 @@ fn without_answers(intake: &mut Intake, length: usize) -> Bytes {
                 .insert(choice.text, Replacement::Other(Vec::new()));
         }
     }
-    let mut release = Release::new(intake, Some(plan), length);
-    let pieces: Vec<_> = std::iter::from_fn(|| release.next_piece(intake)).collect();
+    let mut outflow = Outflow::new(intake, Some(plan), length);
+    let pieces: Vec<_> = std::iter::from_fn(|| outflow.next_piece(intake)).collect();
     pieces.concat().into()
 }

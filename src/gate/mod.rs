@@ -8,13 +8,16 @@
 mod body;
 mod clock;
 mod decoder;
+mod editor;
 mod hold;
 mod intake;
+mod items;
 mod judge;
 mod kept;
+mod live;
 mod memory;
+mod outflow;
 mod plan;
-mod release;
 mod replay;
 mod reply;
 mod rewrite;
@@ -27,12 +30,15 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use clock::{Clock, Wait};
 use intake::{Flow, Halt, Intake};
+use items::ItemFeed;
 use judge::{Context, Judgement, judge};
+use outflow::Outflow;
 use plan::Plan;
-use release::Release;
 
 use crate::finish::Finish;
 use crate::fix::{Fix, FixKind};
+use crate::healer::Preview;
+use crate::item::ItemUpdate;
 use crate::json::Tree;
 use crate::policy::Policy;
 use crate::reason::Reason;
@@ -88,8 +94,8 @@ pub struct Gate {
     phase: Phase,
     /// It starts with the first call that has the time.
     clock: Option<Clock>,
+    items: Option<Box<ItemFeed>>,
     report: Report,
-    has_fallback: bool,
 }
 
 enum Phase {
@@ -99,7 +105,7 @@ enum Phase {
     /// It has failed in a way that a value from the caller could mend.
     Repairable(Box<Judgement>, Rejection),
     Rejected(Rejection),
-    Releasing(Release),
+    Releasing(Outflow),
     Done,
 }
 
@@ -120,15 +126,21 @@ impl Gate {
             intake,
             phase: Phase::Reading,
             clock: None,
+            items: None,
             report: Report::default(),
-            has_fallback: false,
         }
     }
 
-    /// Says that another candidate can be tried. A value that is only nearly usable then counts for nothing.
+    /// Says that another candidate can be tried. The gate then gives up on a value as soon as that can no
+    /// longer fit its schema.
     pub fn with_fallback(mut self, has_fallback: bool) -> Self {
-        self.has_fallback = has_fallback;
+        self.intake.has_fallback = has_fallback;
         self
+    }
+
+    /// Has it keep the answer's finished items for [`take_items`](Self::take_items).
+    pub fn keep_items(&mut self) {
+        self.items.get_or_insert_default();
     }
 
     /// Takes the next bytes of the response. Once there is a verdict, they are ignored.
@@ -218,6 +230,32 @@ impl Gate {
         piece
     }
 
+    /// The first choice's answer so far, closed, as [`Healer::preview`](crate::Healer::preview) gives it. There is none
+    /// once there is a verdict.
+    pub fn preview(&mut self) -> Option<Preview<'_>> {
+        let reply = &mut self.intake.reply;
+        let id = reply
+            .json_answer()
+            .filter(|_| matches!(self.phase, Phase::Reading))?;
+        reply.texts[id]
+            .preview(reply.policy.settings())
+            .map(Preview)
+    }
+
+    /// What has become of the first choice's items since the last call, if it [keeps them](Self::keep_items). The last
+    /// ones come with the verdict.
+    pub fn take_items(&mut self) -> Vec<ItemUpdate> {
+        let Some(items) = &mut self.items else {
+            return Vec::new();
+        };
+        match self.phase {
+            Phase::Reading => items.read(&mut self.intake.reply),
+            Phase::Draining(_) | Phase::Repairable(..) | Phase::Rejected(_) => items.discard(),
+            Phase::Releasing(_) | Phase::Done => {}
+        }
+        std::mem::take(&mut items.updates)
+    }
+
     /// Why the response was rejected.
     pub fn rejection(&self) -> Option<&Rejection> {
         match &self.phase {
@@ -239,7 +277,12 @@ impl Gate {
                 let json = json.trim_ascii();
                 if Tree::default().parse(json.as_bytes(), usize::MAX).is_ok() {
                     let context = self.context(false);
-                    judgement.take_value(json, &mut self.intake.reply, context, self.has_fallback);
+                    judgement.take_value(
+                        json,
+                        &mut self.intake.reply,
+                        context,
+                        self.intake.has_fallback,
+                    );
                 }
                 self.conclude(*judgement, false);
             }
@@ -395,11 +438,24 @@ impl Gate {
         }
     }
 
-    fn release(&mut self, plan: Plan) {
+    fn release(&mut self, mut plan: Plan) {
+        let Intake {
+            live,
+            decoder,
+            reply,
+            passed,
+            ..
+        } = &mut self.intake;
+        if let Err(rejection) = live.conclude(&mut plan, decoder, reply, passed) {
+            return self.reject(rejection, false);
+        }
+        if let Some(items) = &mut self.items {
+            items.conclude(&plan, reply);
+        }
         let plan = self.report_release(plan);
         self.phase = match self.intake.flow {
             Flow::Discard => Phase::Done,
-            _ => Phase::Releasing(Release::new(&mut self.intake, plan, self.report.bytes_read)),
+            _ => Phase::Releasing(Outflow::new(&mut self.intake, plan, self.report.bytes_read)),
         };
     }
 
@@ -408,14 +464,15 @@ impl Gate {
         if self.intake.has_byte_order_mark {
             plan.fixes.insert(0, Fix::new(FixKind::Invisible, 0));
         }
-        if plan.is_empty() {
-            self.report.verdict = Verdict::Clean;
-            return None;
-        }
-        self.report.verdict = Verdict::Healed;
+        let is_healed = !plan.fixes.is_empty() || plan.hook.is_some();
+        self.report.verdict = if is_healed {
+            Verdict::Healed
+        } else {
+            Verdict::Clean
+        };
         self.report.fixes = std::mem::take(&mut plan.fixes);
         self.report.hook = plan.hook;
-        Some(plan)
+        (is_healed || !plan.choices.is_empty()).then_some(plan)
     }
 
     #[cold]

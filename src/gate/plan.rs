@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::reply::Text;
 use crate::fix::{Fix, FixKind};
 use crate::report::HookResult;
 use crate::text::Answer;
@@ -31,6 +32,8 @@ pub(super) struct ChoicePlan {
     pub scope: Scope,
     pub new_calls: Vec<NewCall>,
     pub ending: Ending,
+    /// Whether its new text goes out by live release, so that no held delta takes it.
+    pub is_sent: bool,
 }
 
 /// Which blocks of a choice the replacement of its text stands for.
@@ -71,12 +74,17 @@ pub(super) struct Site {
 }
 
 impl Plan {
-    pub fn is_empty(&self) -> bool {
-        self.fixes.is_empty() && self.hook.is_none()
-    }
-
     pub fn choice(&mut self, index: u64) -> &mut ChoicePlan {
         self.choices.entry(index).or_default()
+    }
+
+    /// What is released for the text with this id.
+    pub fn released<'a>(&'a self, id: usize, text: &'a Text) -> &'a [u8] {
+        match self.texts.get(&id) {
+            Some(Replacement::Found(found)) => text.json(found),
+            Some(Replacement::Other(other)) => other,
+            None => text.generated(),
+        }
     }
 
     pub fn note(&mut self, site: Site, kind: FixKind, offset: usize) {

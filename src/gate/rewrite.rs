@@ -38,6 +38,12 @@ struct NewText {
     unsent: Option<Bytes>,
 }
 
+/// How much of a new text went out before the plan was made.
+enum Progress {
+    Partly(usize),
+    Sent,
+}
+
 struct NewChoice {
     plan: ChoicePlan,
     /// The block that takes the new text.
@@ -98,7 +104,12 @@ impl Rewriter {
                 .and_then(|keeper| reply.span(keeper))
                 .map_or(0, |span| span.start);
             if matches!(choice.scope, Scope::Prose { .. }) {
-                sent.insert(id, reply.texts[id].sent.saturating_sub(start));
+                sent.insert(
+                    id,
+                    Progress::Partly(reply.texts[id].sent.saturating_sub(start)),
+                );
+            } else if choice.is_sent {
+                sent.insert(id, Progress::Sent);
             }
             let is_empty =
                 matches!(plan.texts.get(&id), Some(Replacement::Other(text)) if text.is_empty());
@@ -119,7 +130,11 @@ impl Rewriter {
                 Replacement::Found(answer) => reply.texts[id].take_json(answer),
                 Replacement::Other(text) => text.into(),
             };
-            let unsent = Some(whole.slice(sent.get(&id).copied().unwrap_or(0)..));
+            let unsent = match sent.get(&id) {
+                Some(Progress::Partly(length)) => Some(whole.slice(length..)),
+                Some(Progress::Sent) => None,
+                None => Some(whole.clone()),
+            };
             rewriter.texts.insert(id, NewText { whole, unsent });
         }
         rewriter
@@ -176,6 +191,13 @@ impl Rewriter {
             || text
                 .and_then(|id| self.texts.get(&id))
                 .is_some_and(|text| text.unsent.is_some())
+    }
+
+    /// Sets what the next delta of a text takes.
+    pub fn set_unsent(&mut self, id: usize, unsent: Option<Bytes>) {
+        if let Some(text) = self.texts.get_mut(&id) {
+            text.unsent = unsent;
+        }
     }
 
     pub fn rewrite(&mut self, root: Node<'_>, origin: Origin, reply: &Reply) -> Rewrite {

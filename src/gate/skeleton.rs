@@ -57,6 +57,8 @@ pub(super) struct Skeletons {
     active: SmallVec<[usize; MAX_ACTIVE]>,
     hits: usize,
     misses: usize,
+    /// Whether its events go out as they come. More skeletons would then save no memory, so it earns none.
+    pub is_flowing: bool,
     pub memory: usize,
 }
 
@@ -97,8 +99,8 @@ impl Skeletons {
     /// Learns from an event that no skeleton matched, as long as skeletons pay for themselves in this stream.
     pub fn learn(&mut self, sample: &Sample<'_>) {
         self.misses += 1;
-        let allowed =
-            FREE_SKELETONS + self.hits / HITS_PER_SKELETON + self.misses / MISSES_PER_SKELETON;
+        let earned = self.hits / HITS_PER_SKELETON + self.misses / MISSES_PER_SKELETON;
+        let allowed = FREE_SKELETONS + if self.is_flowing { MAX_ACTIVE } else { earned };
         if sample.event.len() > MAX_SAMPLE_BYTES || self.all.len() >= allowed {
             return;
         }

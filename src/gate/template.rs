@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::hold::Records;
-use crate::json::{append, escape_end, find_unplain, number_end, skip_indent, string_end};
+use crate::json::{
+    append, escape_end, escape_into, find_unplain, number_end, skip_indent, string_end,
+};
 use crate::wire::edit::{Edited, Gap};
 
 pub(super) const MAX_HOLES: usize = 12;
@@ -132,8 +134,33 @@ impl Template {
         append(out, &self.bytes, self.tail..self.bytes.len());
     }
 
-    /// The template that edits each event as the sample was edited, unless a text was put into that.
-    pub fn edited(&self, sample: Edited) -> Option<Self> {
+    /// Writes the event that `found` is of, with `text` in the hole `text_hole`.
+    #[inline]
+    pub fn fill_with_text(
+        &self,
+        source: &[u8],
+        found: &Match,
+        text_hole: usize,
+        text: &[u8],
+        out: &mut Vec<u8>,
+    ) {
+        for (index, (part, hole)) in self.parts.iter().zip(found.holes()).enumerate() {
+            if part.hole == Hole::Dropped {
+                continue;
+            }
+            append(out, &self.bytes, part.fixed.clone());
+            if index == text_hole {
+                escape_into(text, out);
+            } else {
+                append(out, source, hole.clone());
+            }
+        }
+        append(out, &self.bytes, self.tail..self.bytes.len());
+    }
+
+    /// The template that edits each event as the sample was edited. There is none if a text was put into that, unless
+    /// it is just one, and `text_hole` says which hole it is for.
+    pub fn edited(&self, sample: Edited, mut text_hole: Option<usize>) -> Option<Self> {
         let mut parts: Vec<_> = self
             .parts
             .iter()
@@ -144,7 +171,10 @@ impl Template {
             .collect();
         let mut tail = 0;
         for (at, gap) in sample.gaps {
-            let Gap::Hole(index) = gap else { return None };
+            let index = match gap {
+                Gap::Hole(index) => index,
+                Gap::Text(_) => text_hole.take()?,
+            };
             parts[index] = Part {
                 fixed: tail..at,
                 hole: self.parts[index].hole,

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::TryStream;
 use futures::future::BoxFuture;
 
-use super::progress::Progress;
+use super::onlookers::Onlookers;
 use super::timer::{Timer, now};
 use crate::failover::Failover;
 use crate::gate::{End, Gate, Status};
@@ -20,7 +20,7 @@ const BYTES_PER_POLL: usize = 1 << 20;
 
 pub(crate) struct Driver<S: TryStream> {
     pub gate: Gate,
-    pub progress: Option<Progress>,
+    pub onlookers: Onlookers,
     pub hook: Hook,
     /// The name that the hook is told, in a chain.
     pub candidate: Option<Arc<str>>,
@@ -48,7 +48,7 @@ impl<S: TryStream<Ok = Bytes>> Driver<S> {
     pub fn new(upstream: S, gate: Gate) -> Self {
         Self {
             gate,
-            progress: None,
+            onlookers: Onlookers::default(),
             hook: Hook::Unasked,
             candidate: None,
             upstream: Some(Box::pin(upstream)),
@@ -60,9 +60,7 @@ impl<S: TryStream<Ok = Bytes>> Driver<S> {
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Step<S::Error>> {
         if self.upstream.is_some() {
             let read = self.poll_upstream(cx);
-            if let Some(progress) = &self.progress {
-                progress.set(self.gate.bytes_read(), self.gate.bytes_generated());
-            }
+            self.onlookers.update(&mut self.gate);
             if read.is_ready() {
                 self.upstream = None;
             }
@@ -77,6 +75,8 @@ impl<S: TryStream<Ok = Bytes>> Driver<S> {
             return Poll::Pending;
         }
         ready!(self.poll_hook(cx));
+        // This ends the stream of items.
+        std::mem::take(&mut self.onlookers).update(&mut self.gate);
         let Some(rejection) = self.gate.rejection() else {
             return Poll::Ready(Step::Released);
         };

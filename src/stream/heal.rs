@@ -3,6 +3,7 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -14,12 +15,14 @@ use tokio_util::io::ReaderStream;
 
 use super::driver::{Driver, Hook, Step};
 use super::observe::Observer;
+use super::onlookers::{Items, Onlookers};
 use super::pass::Passer;
 use super::progress::Progress;
 use crate::attempt::{Attempt, Watch};
 use crate::failover::Failover;
 use crate::gate::Gate;
 use crate::head::Head;
+use crate::healer::Preview;
 use crate::limits::Deadlines;
 use crate::policy::Policy;
 use crate::report::{Report, Verdict};
@@ -71,8 +74,8 @@ pub fn from_reader<R: AsyncRead>(reader: R) -> ReaderStream<R> {
 
 /// A response that yields all its bytes, or one [`Failover`] and no bytes. Dropping it drops the upstream.
 ///
-/// Bytes come before the verdict only where the policy says so, with [`Expect::Anything`](crate::Expect::Anything) or
-/// [`Policy::observe_only`]; a failover may then follow them.
+/// Bytes come before the verdict only where the policy says so, with [`Release::Live`](crate::Release::Live),
+/// [`Expect::Anything`](crate::Expect::Anything) or [`Policy::observe_only`]; a failover may then follow them.
 #[must_use = "a stream does nothing unless it is polled"]
 pub struct HealStream<S: TryStream> {
     state: State<S>,
@@ -173,12 +176,33 @@ impl<S: TryStream<Ok = Bytes>> HealStream<S> {
     }
 
     /// Keeps `progress` up to date while the response is held.
-    pub fn with_progress(mut self, progress: &Progress) -> Self {
-        match &mut self.state {
-            State::Holding(driver) => driver.progress = Some(progress.clone()),
-            State::Observing(observer) => observer.progress = Some(progress.clone()),
-            State::Passing(_) | State::Releasing { .. } | State::Done => {}
-        }
+    pub fn with_progress(self, progress: &Progress) -> Self {
+        self.with_onlookers(|onlookers| onlookers.progress = Some(progress.clone()))
+    }
+
+    /// Calls `show` with a preview of the answer whenever more of it has been read.
+    pub fn with_previews(self, show: impl Fn(Preview<'_>) + Send + Sync + 'static) -> Self {
+        self.with_onlookers(|onlookers| onlookers.previews = Some(Arc::new(show)))
+    }
+
+    /// Also gives the answer's items, each as soon as it has closed. Call it before the first poll.
+    pub fn with_items(self) -> (Self, Items) {
+        let mut items = None;
+        let stream = self.with_onlookers(|onlookers| items = Some(onlookers.add_items()));
+        (
+            stream,
+            items.unwrap_or_else(|| Onlookers::default().add_items()),
+        )
+    }
+
+    pub(crate) fn with_onlookers(mut self, change: impl FnOnce(&mut Onlookers)) -> Self {
+        let (onlookers, gate) = match &mut self.state {
+            State::Holding(driver) => (&mut driver.onlookers, &mut driver.gate),
+            State::Observing(observer) => (&mut observer.onlookers, &mut observer.gate),
+            State::Passing(_) | State::Releasing { .. } | State::Done => return self,
+        };
+        change(onlookers);
+        onlookers.prepare(gate);
         self
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod driver;
 mod heal;
 mod keep_alive;
 mod observe;
+pub(crate) mod onlookers;
 pub(crate) mod opening;
 mod pass;
 pub(crate) mod progress;
@@ -11,4 +12,5 @@ pub(crate) mod timer;
 
 pub use heal::{HealExt, HealStream, from_reader};
 pub use keep_alive::KeepAlive;
+pub use onlookers::Items;
 pub use progress::Progress;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures::TryStream;
 
 use super::driver::Step;
-use super::progress::Progress;
+use super::onlookers::Onlookers;
 use super::timer::now;
 use crate::failover::Failover;
 use crate::gate::{End, Gate};
@@ -15,7 +15,7 @@ use crate::reason::Reason;
 
 pub(super) struct Observer<S> {
     pub gate: Gate,
-    pub progress: Option<Progress>,
+    pub onlookers: Onlookers,
     upstream: Pin<Box<S>>,
 }
 
@@ -23,7 +23,7 @@ impl<S: TryStream<Ok = Bytes>> Observer<S> {
     pub fn new(upstream: S, gate: Gate) -> Self {
         Self {
             gate,
-            progress: None,
+            onlookers: Onlookers::default(),
             upstream: Box::pin(upstream),
         }
     }
@@ -33,9 +33,7 @@ impl<S: TryStream<Ok = Bytes>> Observer<S> {
         let error = match ready!(self.upstream.as_mut().try_poll_next(cx)) {
             Some(Ok(chunk)) => {
                 let _ = self.gate.push(&chunk, now());
-                if let Some(progress) = &self.progress {
-                    progress.set(self.gate.bytes_read(), self.gate.bytes_generated());
-                }
+                self.onlookers.update(&mut self.gate);
                 return Poll::Ready(Step::Passed(chunk));
             }
             Some(Err(error)) => Some(error),
@@ -46,6 +44,7 @@ impl<S: TryStream<Ok = Bytes>> Observer<S> {
         } else {
             End::Closed
         });
+        self.onlookers.update(&mut self.gate);
         let report = self.gate.report().clone();
         if let Some(observer) = &self.gate.policy().settings().observe_only {
             observer(&report);

@@ -24,5 +24,6 @@ mod vocabulary;
 pub(crate) use answer::Answer;
 pub(crate) use buffer::TextBuffer;
 pub(crate) use choose::is_in_request;
+pub(crate) use live::items_of;
 pub(crate) use rules::{Rules, Subject};
 pub(crate) use track::judge;

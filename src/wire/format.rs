@@ -114,6 +114,9 @@ pub(crate) trait Format: Endpoint {
     /// Adds to a choice, at a [`Fact::Vacancy`](super::fact::Fact::Vacancy).
     fn add(&self, vacancy: Field<'_>, shape: Shape, addition: &Addition<'_>, edits: &mut Edits);
 
+    /// A delta with this text and nothing else, for the answer that the event `last` added to.
+    fn delta(&self, last: &Value, text: &str) -> Value;
+
     /// The events that end a choice normally, for a stream that has none.
     fn ending(&self, sent: &Sent, choice: &OpenChoice<'_>) -> Vec<Value>;
 

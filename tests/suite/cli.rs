@@ -170,3 +170,13 @@ fn a_closed_pipe_ends_it_quietly() {
 fn completions_know_the_flags() {
     assert!(run(&["completions", "bash"], "").1.contains("--dialect"));
 }
+
+#[test]
+fn a_live_stream_that_fails_ends_in_an_error_event() {
+    let cut_off = Reply::text("```json\n{'rows': [1, 2, 3], 'more': 'and th")
+        .ending(jsonheal_kit::End::Length);
+    let (status, stream, _) = run(&["stream", "--live"], cut_off.stream(DIALECTS[0]));
+    let last = reader::documents(stream.as_bytes()).unwrap().pop().unwrap();
+    assert_eq!((status, last["error"].is_object()), (1, true), "{stream}");
+    assert!(stream.contains("content"), "{stream}");
+}

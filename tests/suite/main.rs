@@ -12,6 +12,7 @@ mod hook;
 #[cfg(feature = "http")]
 mod http;
 mod limits;
+mod live;
 mod mock;
 mod ollama;
 mod properties;

@@ -113,3 +113,18 @@ fn mended_calls_are_the_calls_meant() {
 fn calls_in_text_are_lifted_only_whole() {
     for_seeds(1000, properties::calls_in_text_are_lifted_only_whole);
 }
+
+#[test]
+fn live_release_sends_a_prefix() {
+    let (mut failed, mut all) = (0, 0);
+    for_seeds(1500, |dice| {
+        failed += usize::from(
+            properties::live_release_sends_a_prefix(dice) == properties::Agreement::OnlyHeld,
+        );
+        all += 1;
+    });
+    assert!(
+        failed * 10 < all,
+        "{failed} of {all} were released only when held"
+    );
+}

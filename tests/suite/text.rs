@@ -16,13 +16,7 @@ pub fn healed(text: &str, finish: Finish) -> Result<String, Reason> {
 #[test]
 fn the_corpus_has_no_wrong_value_and_no_missed_repair() {
     for case in corpus::cases().filter(|case| cfg!(feature = "schema") || case.schema.is_none()) {
-        let schema = case
-            .schema
-            .iter()
-            .map(|schema| jsonheal::Schema::new(schema).unwrap());
-        let outcome = schema
-            .fold(Policy::default(), Policy::with_schema)
-            .heal(&case.input, case.finish);
+        let outcome = case.policy().heal(&case.input, case.finish);
         let is_right = outcome
             .as_ref()
             .map_or(!case.must_heal, |healed| case.allows(healed.as_str()));

@@ -44,6 +44,9 @@ pub enum Command {
         common: Common,
         #[command(flatten)]
         response: Response,
+        /// Write each part of the answer as soon as it is certain; a late failure ends in the dialect's error event
+        #[arg(long)]
+        live: bool,
     },
     /// Heal a provider's non-streaming response
     #[command(after_help = EXAMPLES)]

@@ -51,7 +51,7 @@ pub fn text(args: &Common, finish: Finish) -> anyhow::Result<ExitCode> {
 pub fn response(
     args: &Common,
     response: &Response,
-    new_gate: fn(Dialect, &Policy) -> Gate,
+    new_gate: impl FnOnce(Dialect, &Policy) -> Gate,
 ) -> anyhow::Result<ExitCode> {
     let mut policy = policy(args)?;
     if let Some(path) = &response.request {
@@ -70,7 +70,7 @@ pub fn response(
         .utf8_passthru(true)
         .build(input(args)?);
     let (mut gate, mut buffer) = (new_gate(response.dialect, &policy), vec![0; 64 << 10]);
-    let mut out = io::stdout().lock();
+    let (mut out, mut has_written) = (io::stdout().lock(), false);
     while gate.status() == Status::Reading {
         let _ = match input.read(&mut buffer).with_context(|| unreadable(args))? {
             0 => gate.end(End::Closed),
@@ -78,11 +78,18 @@ pub fn response(
         };
         while let Some(piece) = gate.take_output() {
             out.write_all(&piece)?;
+            has_written = true;
         }
         out.flush()?;
     }
     match gate.rejection() {
-        Some(rejection) => failed(args, rejection),
+        Some(rejection) => {
+            if has_written {
+                out.write_all(&response.dialect.error_event(&rejection.to_string()))?;
+                out.flush()?;
+            }
+            failed(args, rejection)
+        }
         None => released(args, gate.report()),
     }
 }

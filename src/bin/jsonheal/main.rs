@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use args::{Args, Command};
 use clap::{CommandFactory, Parser};
-use jsonheal::Gate;
+use jsonheal::{Gate, Release};
 
 fn main() -> ExitCode {
     run(Args::parse().command).unwrap_or_else(|error| {
@@ -31,7 +31,16 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Text { common, finish } => judge::text(&common, finish),
-        Command::Stream { common, response } => judge::response(&common, &response, Gate::stream),
+        Command::Stream {
+            common,
+            response,
+            live,
+        } => {
+            let release = if live { Release::Live } else { Release::Hold };
+            judge::response(&common, &response, |dialect, policy| {
+                Gate::stream(dialect, &policy.clone().with_release(release))
+            })
+        }
         Command::Body { common, response } => judge::response(&common, &response, Gate::body),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::run(args).map(|()| ExitCode::SUCCESS),

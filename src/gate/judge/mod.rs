@@ -96,6 +96,7 @@ impl Judgement {
         self.failures.first().is_some_and(|failure| {
             let choice = &reply.choices[failure.choice];
             match failure.target {
+                Target::Answer if choice.has_sent_answer => false,
                 Target::Answer => {
                     choice.has_vacancy || !reply.texts[choice.text].generated().is_empty()
                 }
@@ -224,7 +225,13 @@ impl Judge<'_> {
             None
         };
         match lifted {
-            _ if has_calls => self.calls(lifted.as_ref(), finish),
+            _ if has_calls => {
+                // The text beside calls is left alone, unless it has begun to go out as a value.
+                if self.reply.choices[self.position].has_sent_answer {
+                    self.answer(finish)?;
+                }
+                self.calls(lifted.as_ref(), finish)
+            }
             Some(lifted) => self.lift(lifted),
             None => self.turn_without_calls(finish),
         }

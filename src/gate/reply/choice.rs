@@ -23,6 +23,8 @@ pub(in crate::gate) struct Choice {
     /// Whether a message has begun and nothing has been generated since.
     pub awaits_text: bool,
     pub has_vacancy: bool,
+    /// Whether live release has begun to send its answer.
+    pub has_sent_answer: bool,
     pub is_refused: bool,
     /// Whether the dialect has a finish reason for a turn with calls, and whether this choice has it.
     pub can_claim_calls: bool,
@@ -63,6 +65,10 @@ impl Choice {
             self.ending = Some(Ending { finish, length });
             self.reason = reason;
         }
+    }
+
+    pub fn has_ending(&self) -> bool {
+        self.ending.is_some()
     }
 
     /// How it ended, now that its answer has `length` bytes. A normal ending that more text followed was not the end.

@@ -18,9 +18,10 @@ pub(super) use text::{Health, Role, Text};
 
 use crate::finish::Finish;
 use crate::json::{Kind, to_string};
+use crate::lift::ends_in_call;
 use crate::policy::{Expect, Policy};
 use crate::reason::Reason;
-use crate::rejection::{ToolCall, Turn};
+use crate::rejection::{Rejection, ToolCall, Turn};
 use crate::wire::error::{code, error_event};
 use crate::wire::fact::{Fact, Form, Item, Mention, Place};
 use crate::wire::field::Field;
@@ -411,6 +412,78 @@ impl Reply {
     /// The text of the choice's reasoning that is kept.
     pub fn reasoning_of(&self, choice: &Choice) -> Option<&Text> {
         choice.reasoning.map(|id| &self.texts[id])
+    }
+
+    /// The id of the first choice's text, while that is to be a JSON answer.
+    pub fn json_answer(&self) -> Option<usize> {
+        let wants_json = matches!(self.policy.expect(), Expect::Json | Expect::ObjectOrArray);
+        let choice = self
+            .choice(0)
+            .filter(|choice| wants_json && !choice.is_refused)?;
+        self.calls.all.is_empty().then_some(choice.text)
+    }
+
+    /// Whether what has not gone out yet may turn out to be a tool call, or the lack of one.
+    pub fn may_become_call(&mut self) -> bool {
+        let tools = &self.policy.settings().tools;
+        for choice in &mut self.choices {
+            if choice.claims_calls {
+                return true;
+            }
+            if !tools.lifts_calls() {
+                continue;
+            }
+            let text = self.texts[choice.text].generated();
+            let is_empty_at_end = choice.has_ending() && text.trim_ascii().is_empty();
+            let reasoning = choice
+                .reasoning
+                .map_or(&[][..], |id| self.texts[id].generated());
+            // A message that turns out to be only a call is removed, so its start must wait too.
+            if choice.awaits_text
+                || (is_empty_at_end && ends_in_call(reasoning))
+                || !choice.markers.is_clear(text, tools)
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Scans what a text has gained, and applies the limits on it. With `fails_early`, a value that can no longer fit
+    /// its schema fails too.
+    pub fn inspect(&mut self, id: usize, fails_early: bool) -> Result<Health, Rejection> {
+        let fails_early = fails_early
+            && (self.texts[id].is_arguments()
+                || (self.calls.all.is_empty() && !self.may_become_call()));
+        let (settings, text) = (self.policy.settings(), &mut self.texts[id]);
+        let Some(call) = self
+            .calls
+            .all
+            .iter()
+            .rfind(|call| text.is_arguments() && call.text == id)
+        else {
+            return text.inspect(settings.answer_rules(), &settings.limits, fails_early);
+        };
+        // A name or a schema that is at fault is the judge's business.
+        let tool = settings.tools.resolve(&call.name).unwrap_or(&call.name);
+        let schema = settings
+            .tools
+            .compile(tool, &call.namespace)
+            .ok()
+            .flatten()
+            .filter(|_| !call.is_in_notation);
+        let outcome = text.inspect(
+            settings.argument_rules(tool, schema.as_ref()),
+            &settings.limits,
+            fails_early,
+        );
+        outcome.map_err(|rejection| {
+            rejection.with_failed_call(settings.tools.failed_call(
+                Some(call.position),
+                tool,
+                &call.namespace,
+            ))
+        })
     }
 
     /// What the model said in a choice.

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use crate::finish::Finish;
+use crate::item::Item;
 use crate::json::{Node, Tree, Unescaper, append};
+use crate::limits::Limits;
 use crate::policy::Settings;
 use crate::reason::Reason;
 use crate::rejection::Rejection;
@@ -51,6 +53,8 @@ pub(in crate::gate) struct Text {
     pub was_not_a_string: bool,
     /// Whether its start has been let go of.
     pub is_trimmed: bool,
+    /// How often it has started again.
+    pub restarts: usize,
 }
 
 /// What the lengths of the first deltas show.
@@ -75,6 +79,10 @@ impl Text {
     #[inline]
     pub fn generated(&self) -> &[u8] {
         &self.buffer.bytes[self.prefill..]
+    }
+
+    pub fn prefill(&self) -> &[u8] {
+        &self.buffer.bytes[..self.prefill]
     }
 
     pub fn is_blank(&self) -> bool {
@@ -167,6 +175,7 @@ impl Text {
         *self = Self {
             role: self.role,
             counted: self.counted,
+            restarts: self.restarts + 1,
             ..Self::default()
         };
     }
@@ -180,25 +189,52 @@ impl Text {
         self.buffer.is_due()
     }
 
+    pub fn is_arguments(&self) -> bool {
+        self.role == Role::Arguments
+    }
+
     /// Scans what is new, and applies the limits on it.
-    pub fn inspect(&mut self, settings: &Settings) -> Result<Health, Rejection> {
-        let rules = match self.role {
-            Role::Answer => self.own(settings.answer_rules()),
-            Role::Arguments => settings.argument_rules("", None),
-            Role::Prose | Role::Reasoning => {
-                if self.role == Role::Reasoning {
-                    self.trim();
-                }
-                self.buffer.skip_inspection();
-                return Ok(Health::Fine);
-            }
-        };
-        self.buffer.inspect(rules, &settings.limits)?;
-        Ok(if self.buffer.is_looping(&settings.limits) {
+    pub fn inspect(
+        &mut self,
+        rules: Rules<'_>,
+        limits: &Limits,
+        fails_early: bool,
+    ) -> Result<Health, Rejection> {
+        if self.role == Role::Reasoning {
+            self.trim();
+        }
+        if matches!(self.role, Role::Prose | Role::Reasoning) {
+            self.buffer.skip_inspection();
+            return Ok(Health::Fine);
+        }
+        let rules = self.own(rules);
+        self.buffer.inspect(rules, limits)?;
+        // Deltas that are each all the text so far make no sense joined.
+        if fails_early
+            && self.last_cumulative_delta().is_none()
+            && let Some(mismatch) = self.buffer.lost(rules)
+        {
+            return Err(mismatch);
+        }
+        Ok(if self.buffer.is_looping(limits) {
             Health::Looping
         } else {
             Health::Fine
         })
+    }
+
+    /// All of the healed answer that is certain so far.
+    #[inline]
+    pub fn commit(&mut self, settings: &Settings) -> &[u8] {
+        self.buffer.commit(self.own(settings.answer_rules()))
+    }
+
+    pub fn preview(&mut self, settings: &Settings) -> Option<&str> {
+        self.buffer.preview(self.own(settings.answer_rules()))
+    }
+
+    pub fn take_items(&mut self, settings: &Settings) -> Vec<Item> {
+        self.buffer.take_items(self.own(settings.answer_rules()))
     }
 
     /// Reasoning is kept whole only while it could be an answer in the wrong field.

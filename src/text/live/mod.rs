@@ -12,7 +12,8 @@ use items::Items;
 use super::choose::{Refusal, SHORT_PROSE};
 use super::found::Role;
 use super::rules::Rules;
-use super::track::{REACH, Tracker};
+use super::track::{REACH, Tracker, judge};
+use crate::finish::Finish;
 use crate::item::Item;
 use crate::json::find_any;
 use crate::rejection::Rejection;
@@ -112,4 +113,17 @@ impl Live {
     pub fn memory(&self) -> usize {
         size_of::<Self>() + self.follower.as_ref().map_or(0, Follower::memory)
     }
+}
+
+/// All the items of a released answer, which `text` has with its prefill.
+pub(crate) fn items_of(text: &[u8], rules: Rules<'_>) -> Vec<Item> {
+    let rules = Rules {
+        schema: None,
+        prefill: 0,
+        ..rules
+    };
+    let answer = judge(text, rules, Finish::Stop);
+    answer.map_or(Vec::new(), |answer| {
+        Items::default().take(answer.json(text))
+    })
 }

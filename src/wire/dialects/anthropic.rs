@@ -302,6 +302,11 @@ impl Format for Anthropic {
         }
     }
 
+    fn delta(&self, last: &Value, text: &str) -> Value {
+        let delta = json!({"type": "text_delta", "text": text});
+        json!({"type": "content_block_delta", "index": last["index"], "delta": delta})
+    }
+
     fn ending(&self, sent: &Sent, choice: &OpenChoice<'_>) -> Vec<Value> {
         // The SDKs need a count, and the one from the start is the only one known.
         let output_tokens = sent.first["message"]["usage"]["output_tokens"]

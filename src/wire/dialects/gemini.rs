@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::{count, gemini_pairs, quoted};
+use super::{count, gemini_pairs, quoted, with_member};
 use crate::finish::Finish;
 use crate::json::{Kind, Node, Outline};
 use crate::report::Usage;
@@ -272,12 +272,21 @@ impl Format for Gemini {
         }
     }
 
+    fn delta(&self, last: &Value, text: &str) -> Value {
+        let index = last["candidates"][0]["index"].as_u64().unwrap_or(0);
+        let content = json!({"role": "model", "parts": [{"text": text}]});
+        with_member(
+            last,
+            "candidates",
+            json!([{"index": index, "content": content}]),
+        )
+    }
+
     fn ending(&self, sent: &Sent, choice: &OpenChoice<'_>) -> Vec<Value> {
         let content = json!({"role": "model", "parts": [{"text": ""}]});
-        let mut event = sent.last.clone();
-        event["candidates"] =
+        let candidates =
             json!([{"index": choice.index, "content": content, "finishReason": "STOP"}]);
-        vec![event]
+        vec![with_member(&sent.last, "candidates", candidates)]
     }
 
     fn error(&self, status: u16, code: &str, message: &str, _: Shape) -> Value {

@@ -217,3 +217,14 @@ fn count(node: Node<'_>) -> u64 {
 fn quoted(text: &str) -> String {
     Value::from(text).to_string()
 }
+
+/// A copy of an event, with one member set.
+fn with_member(
+    event: &serde_json::Value,
+    key: &str,
+    value: serde_json::Value,
+) -> serde_json::Value {
+    let mut members = event.as_object().cloned().unwrap_or_default();
+    members.insert(key.into(), value);
+    members.into()
+}

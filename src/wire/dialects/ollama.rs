@@ -183,6 +183,10 @@ impl Format for Ollama {
         edits.extend(vacancy, "tool_calls", &calls);
     }
 
+    fn delta(&self, last: &Value, text: &str) -> Value {
+        line_with_text(last, text)
+    }
+
     fn ending(&self, sent: &Sent, _: &OpenChoice<'_>) -> Vec<Value> {
         let mut event = line_with_text(&sent.last, "");
         event["done"] = true.into();

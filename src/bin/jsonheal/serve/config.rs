@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use jsonheal::{Deadlines, Dialect, Level};
+use jsonheal::{Deadlines, Dialect, Level, Release};
 use serde::Deserialize;
 use strum::IntoStaticStr;
 
@@ -27,6 +27,8 @@ pub struct Config {
     pub level: Level,
     #[serde(deserialize_with = "by_name")]
     pub expect: Expectation,
+    #[serde(deserialize_with = "by_name")]
+    pub release: Release,
     #[serde(deserialize_with = "by_name")]
     pub on_failure: OnFailure,
     pub observe_only: bool,
@@ -58,6 +60,7 @@ impl Default for Config {
             token: None,
             level: Level::default(),
             expect: Expectation::Auto,
+            release: Release::Hold,
             on_failure: OnFailure::Error,
             observe_only: false,
             reasks: 1,

@@ -7,7 +7,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use hyper::body::Incoming;
 use jsonheal::http::{ResponseBody, remove_hop_headers};
-use jsonheal::{Budget, Call, Chain, Dialect, Policy, Request, RequestError};
+use jsonheal::{Budget, Call, Chain, Dialect, Policy, Release, Request, RequestError};
 use tokio::sync::Semaphore;
 
 use super::client::Client;
@@ -59,12 +59,14 @@ pub struct Proxy {
 /// The settings that a request's own headers can override.
 struct Wishes {
     expect: Expectation,
+    release: Release,
 }
 
 impl Wishes {
     fn of(headers: &HeaderMap, config: &Config) -> Result<Self, Refusal> {
         Ok(Self {
             expect: wish(headers, "x-jsonheal-expect")?.unwrap_or(config.expect),
+            release: wish(headers, "x-jsonheal-release")?.unwrap_or(config.release),
         })
     }
 }
@@ -243,7 +245,8 @@ impl Proxy {
         }
         let policy = request
             .policy(&self.policy)
-            .or_else(|error| self.cannot_judge(&error, &log).map(|()| None))?;
+            .or_else(|error| self.cannot_judge(&error, &log).map(|()| None))?
+            .map(|policy| policy.with_release(wishes.release));
 
         let attempts = log.clone();
         let mut chain = self.chains[&route.dialect]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
 use humantime_serde::re::humantime::parse_duration;
-use jsonheal::{Dialect, Level};
+use jsonheal::{Dialect, Level, Release};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
@@ -125,6 +125,10 @@ pub trait Listed: Copy + Into<&'static str> + 'static {
 
 impl Listed for Level {
     const ALL: &'static [Self] = Level::ALL;
+}
+
+impl Listed for Release {
+    const ALL: &'static [Self] = Release::ALL;
 }
 
 impl Listed for Dialect {

@@ -5,7 +5,7 @@ mod request;
 pub(super) use request::read_tools;
 use serde_json::{Value, json};
 
-use super::{count, quoted};
+use super::{count, quoted, with_member};
 use crate::finish::Finish;
 use crate::json::{Kind, Node};
 use crate::report::Usage;
@@ -128,15 +128,20 @@ impl Format for OpenAiChat {
         edits.extend(message, "tool_calls", &calls);
     }
 
+    fn delta(&self, last: &Value, text: &str) -> Value {
+        let index = last["choices"][0]["index"].as_u64().unwrap_or(0);
+        let choices = json!([{"index": index, "delta": {"content": text}, "finish_reason": null}]);
+        with_member(last, "choices", choices)
+    }
+
     fn ending(&self, sent: &Sent, choice: &OpenChoice<'_>) -> Vec<Value> {
         let reason = if choice.has_calls {
             "tool_calls"
         } else {
             "stop"
         };
-        let mut event = sent.last.clone();
-        event["choices"] = json!([{"index": choice.index, "delta": {}, "finish_reason": reason}]);
-        vec![event]
+        let choices = json!([{"index": choice.index, "delta": {}, "finish_reason": reason}]);
+        vec![with_member(&sent.last, "choices", choices)]
     }
 
     fn error(&self, status: u16, code: &str, message: &str, _: Shape) -> Value {

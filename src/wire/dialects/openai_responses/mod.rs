@@ -5,7 +5,7 @@ mod request;
 use serde_json::{Value, json};
 
 use super::openai_chat::OpenAiChat;
-use super::{count, quoted};
+use super::{count, quoted, with_member};
 use crate::finish::Finish;
 use crate::json::{Kind, Node};
 use crate::report::Usage;
@@ -90,6 +90,10 @@ impl Format for OpenAiResponses {
         let next = number_events(&mut events, count(sequence.node()));
         edits.replace(sequence, next.to_string());
         edits.before = events;
+    }
+
+    fn delta(&self, last: &Value, text: &str) -> Value {
+        with_member(last, "delta", text.into())
     }
 
     fn ending(&self, sent: &Sent, choice: &OpenChoice<'_>) -> Vec<Value> {

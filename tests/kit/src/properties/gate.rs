@@ -135,7 +135,7 @@ pub fn any_bytes_are_framed_alike(dice: &mut Dice) {
     assert_eq!(outcome.reason().is_some(), outcome.bytes.is_empty());
 }
 
-fn reply(dialect: Dialect, dice: &mut Dice) -> Reply {
+pub(super) fn reply(dialect: Dialect, dice: &mut Dice) -> Reply {
     let text = |dice: &mut Dice| match dice.below(4) {
         0 => damage::value(dice).to_string(),
         1 | 2 => damage::damaged(&damage::value(dice), dice),

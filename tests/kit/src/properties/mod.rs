@@ -4,6 +4,7 @@ mod calls;
 mod gate;
 mod live;
 mod mutate;
+mod release;
 mod request;
 mod schema;
 mod text;
@@ -13,6 +14,7 @@ pub use gate::{
     any_bytes_are_framed_alike, damaged_responses_are_safe, responses_get_the_text_verdict,
 };
 pub use live::{Live, any_text_is_read_live, one_value_is_committed_rightly, read_live};
+pub use release::{Agreement, live_agrees_with_holding, live_release_sends_a_prefix};
 pub use request::requests_give_a_policy_or_an_error;
 pub use schema::schemas_are_judged_rightly;
 pub use text::{

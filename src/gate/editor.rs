@@ -1,51 +1,33 @@
-//! Writing the held response out, a bounded piece at a time.
+//! Rewriting a stream's events as they go out. The edits to a skeleton's sample serve for all its events.
 
 use bytes::Bytes;
 
-use super::hold::{Record, Records};
-use super::intake::Intake;
+use super::hold::{Hold, Record, Records};
 use super::plan::Plan;
-use super::replay::replay;
 use super::reply::Reply;
 use super::rewrite::{Origin, Rewriter};
 use super::skeleton::Skeleton;
-use super::template::Template;
+use super::template::{Match, Template};
 use crate::json::{Tree, escape_into};
 use crate::wire::edit::{Edited, Edits, Gap};
-use crate::wire::format::Shape;
-use crate::wire::framing::{Frame, Framing, Payload, strip_bom};
+use crate::wire::format::{Format, Shape};
+use crate::wire::framing::{Frame, Framing, Payload};
 
-/// A piece ends with the event that takes it past this size. The first is small, so that it goes out sooner.
-const PIECE: usize = 16 << 10;
-const FIRST_PIECE: usize = 1 << 10;
-/// Room for the event that takes a piece past its size.
-const EVENT_ROOM: usize = 1 << 10;
-
-#[derive(Default)]
-pub(super) struct Release {
-    /// A body, which goes out in one piece.
-    body: Option<Bytes>,
-    /// The page of the hold that is going out, and how far it is.
-    page: Vec<u8>,
-    at: usize,
-    editor: Option<Box<Editor>>,
-    /// About how many bytes are left.
-    left: usize,
-    has_begun: bool,
-}
-
-/// Rewrites a stream's events as they go out.
-struct Editor {
+pub(super) struct Editor {
     framing: &'static dyn Framing,
     rewriter: Rewriter,
     tree: Tree,
     /// By the id of the skeleton.
     templates: Vec<EditedSkeleton>,
+    /// The same, with a hole for the text that live release puts in.
+    live_templates: Vec<EditedSkeleton>,
     is_first_event: bool,
     pending: Pending,
 }
 
+#[derive(Default)]
 enum EditedSkeleton {
+    #[default]
     NotYetMet,
     Template(Template),
     /// Each of its events must be edited on its own.
@@ -61,108 +43,99 @@ struct Pending {
     gaps_sent: usize,
 }
 
-impl Release {
-    /// `length` is about that of the response.
-    pub fn new(intake: &mut Intake, plan: Option<Plan>, length: usize) -> Self {
-        let mut release = Self {
-            left: length,
-            ..Self::default()
-        };
-        if intake.decoder.shape == Shape::Body {
-            let body = std::mem::take(&mut intake.buffer);
-            release.body = Some(
-                plan.map(|plan| edit_body(intake, plan, &body))
-                    .unwrap_or(body)
-                    .into(),
-            );
-        } else if let Some(plan) = plan {
-            release.editor = Some(Box::new(Editor {
-                framing: intake.decoder.framing(),
-                rewriter: Rewriter::new(
-                    intake.decoder.format(),
-                    Shape::Stream,
-                    plan,
-                    &mut intake.reply,
-                ),
-                tree: std::mem::take(&mut intake.decoder.tree),
-                templates: intake
-                    .decoder
-                    .skeletons
-                    .all
-                    .iter()
-                    .map(|_| EditedSkeleton::NotYetMet)
-                    .collect(),
-                is_first_event: !intake.has_passed,
-                pending: Pending::default(),
-            }));
-        }
-        release
-    }
-
-    /// The length of what is left, if it is all in one piece.
-    pub fn exact_length(&self) -> Option<usize> {
-        self.body.as_ref().map(Bytes::len)
-    }
-
-    pub fn next_piece(&mut self, intake: &mut Intake) -> Option<Bytes> {
-        if let Some(body) = self.body.take() {
-            return Some(body);
-        }
-        let size = if self.has_begun { PIECE } else { FIRST_PIECE };
-        self.has_begun = true;
-        let (skeletons, mut out) = (&intake.decoder.skeletons.all[..], Vec::new());
-        while out.len() < size {
-            let is_pending = self
-                .editor
-                .as_ref()
-                .is_some_and(|editor| !editor.pending.event.bytes.is_empty());
-            if !is_pending && self.at == self.page.len() {
-                self.page = intake.hold.pop_page().unwrap_or_default();
-                self.at = 0;
-                if self.page.is_empty() {
-                    if let Some(editor) = &mut self.editor {
-                        editor.end(&intake.reply, &mut out);
-                    }
-                    break;
-                }
-            }
-            if out.capacity() == 0 {
-                out.reserve(self.left.min(size) + EVENT_ROOM);
-            }
-            let mut records = Records {
-                page: &self.page,
-                at: self.at,
-            };
-            match &mut self.editor {
-                None => replay(&mut records, skeletons, &mut out, size),
-                Some(editor) => editor.edit(&mut records, skeletons, &intake.reply, &mut out, size),
-            }
-            self.at = records.at;
-        }
-        self.left = self.left.saturating_sub(out.len());
-        (!out.is_empty()).then(|| out.into())
-    }
-}
-
-/// A body, which must be what the decoder parsed last, with a plan carried out.
-pub(super) fn edit_body(intake: &mut Intake, plan: Plan, body: &[u8]) -> Vec<u8> {
-    let body = strip_bom(body);
-    let mut rewriter = Rewriter::new(
-        intake.decoder.format(),
-        Shape::Body,
-        plan,
-        &mut intake.reply,
-    );
-    let mut rewrite = rewriter.rewrite(
-        intake.decoder.tree.root(body),
-        Origin::Parsed,
-        &intake.reply,
-    );
-    rewrite.edits.apply(body).into_bytes()
-}
-
 impl Editor {
-    fn edit(
+    pub fn new(
+        format: &'static dyn Format,
+        plan: Plan,
+        reply: &mut Reply,
+        is_first_event: bool,
+    ) -> Self {
+        Self {
+            framing: format.framing(),
+            rewriter: Rewriter::new(format, Shape::Stream, plan, reply),
+            tree: Tree::default(),
+            templates: Vec::new(),
+            live_templates: Vec::new(),
+            is_first_event,
+            pending: Pending::default(),
+        }
+    }
+
+    /// Whether an event is partly out.
+    pub fn is_in_an_event(&self) -> bool {
+        !self.pending.event.bytes.is_empty()
+    }
+
+    pub fn write_all(
+        &mut self,
+        hold: &Hold,
+        skeletons: &[Skeleton],
+        reply: &Reply,
+        out: &mut Vec<u8>,
+    ) {
+        for page in hold.pages() {
+            self.edit(
+                &mut Records { page, at: 0 },
+                skeletons,
+                reply,
+                out,
+                usize::MAX,
+            );
+        }
+    }
+
+    /// Writes an event with `text` in its delta for the text with this id.
+    pub fn write_event(
+        &mut self,
+        event: &[u8],
+        id: usize,
+        text: Bytes,
+        reply: &Reply,
+        out: &mut Vec<u8>,
+    ) {
+        self.rewriter.set_unsent(id, Some(text));
+        self.event(event, Origin::Matched, reply, out, usize::MAX);
+    }
+
+    /// Like [`write_event`](Self::write_event), for the event at the start of `source` that matched a skeleton.
+    #[inline]
+    #[expect(clippy::too_many_arguments)]
+    pub fn write_match(
+        &mut self,
+        id: usize,
+        skeletons: &[Skeleton],
+        source: &[u8],
+        found: &Match,
+        text: &[u8],
+        reply: &Reply,
+        out: &mut Vec<u8>,
+    ) {
+        let skeleton = &skeletons[id];
+        let Some(text_id) = skeleton.text else { return };
+        self.live_templates
+            .resize_with(skeletons.len(), EditedSkeleton::default);
+        if matches!(self.live_templates[id], EditedSkeleton::NotYetMet) {
+            self.rewriter.set_unsent(text_id, Some(Bytes::new()));
+            self.live_templates[id] = self.edit_template(skeleton, Some(skeleton.text_hole), reply);
+            self.rewriter.set_unsent(text_id, None);
+        }
+        match &self.live_templates[id] {
+            EditedSkeleton::Template(template) => {
+                template.fill_with_text(source, found, skeleton.text_hole, text, out)
+            }
+            // An empty delta takes nothing, but then nothing new is certain either.
+            _ => self.write_event(
+                &source[..found.length],
+                text_id,
+                Bytes::copy_from_slice(text),
+                reply,
+                out,
+            ),
+        }
+    }
+
+    /// Writes the events of `records` until `out` has `size` bytes.
+    pub fn edit(
         &mut self,
         records: &mut Records<'_>,
         skeletons: &[Skeleton],
@@ -170,6 +143,8 @@ impl Editor {
         out: &mut Vec<u8>,
         size: usize,
     ) {
+        self.templates
+            .resize_with(skeletons.len(), EditedSkeleton::default);
         self.pending.write(out, size);
         while out.len() < size {
             let id = match records.next() {
@@ -190,7 +165,7 @@ impl Editor {
             if matches!(self.templates[id], EditedSkeleton::NotYetMet)
                 && !self.rewriter.is_pending(skeleton.text)
             {
-                self.templates[id] = self.edit_template(&skeleton.template, reply);
+                self.templates[id] = self.edit_template(skeleton, None, reply);
             }
             if let EditedSkeleton::Template(template) = &self.templates[id] {
                 template.fill(records, out);
@@ -203,7 +178,13 @@ impl Editor {
     }
 
     #[cold]
-    fn edit_template(&mut self, original: &Template, reply: &Reply) -> EditedSkeleton {
+    fn edit_template(
+        &mut self,
+        skeleton: &Skeleton,
+        text_hole: Option<usize>,
+        reply: &Reply,
+    ) -> EditedSkeleton {
+        let original = &skeleton.template;
         let frame = self.framing.open(original.sample(), false);
         let json = &frame.event[frame.span.clone()];
         let Ok(root) = self.tree.parse(json, usize::MAX) else {
@@ -216,7 +197,7 @@ impl Editor {
                 Gap::Hole(index),
             );
         }
-        match original.edited(self.apply(&frame, json, rewrite.edits)) {
+        match original.edited(self.apply(&frame, json, rewrite.edits), text_hole) {
             Some(template) if !rewrite.is_particular => EditedSkeleton::Template(template),
             _ => EditedSkeleton::Particular,
         }
@@ -279,7 +260,7 @@ impl Editor {
     }
 
     /// Ends a stream that the provider has not ended.
-    fn end(&mut self, reply: &Reply, out: &mut Vec<u8>) {
+    pub fn end(&mut self, reply: &Reply, out: &mut Vec<u8>) {
         if self.write_ending(reply, out) {
             out.extend_from_slice(self.framing.end_marker());
         }
