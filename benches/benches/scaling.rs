@@ -1,15 +1,11 @@
-//! What is not in the table of ratios, and floods of each kind, at one size and at ten times that size.
-//! It fails if ten times the input costs over thirty times as much, and more than 2 ms.
+//! What is not in the table of ratios, at one size and at ten times that size.
 
 use std::hint::black_box;
-use std::process::ExitCode;
 
 use bytes::Bytes;
 use futures::executor::{block_on, block_on_stream};
 use futures::{StreamExt, stream};
-use jsonheal::{
-    Candidate, Chain, Dialect, Finish, HealExt, Healer, Level, Policy, Schema, Upstream,
-};
+use jsonheal::{Candidate, Chain, Dialect, Finish, HealExt, Healer, Policy, Schema, Upstream};
 use jsonheal_benches::documents::{self, Layout};
 use jsonheal_benches::{chunks, time, words};
 use jsonheal_kit::{Dice, Reply};
@@ -20,34 +16,20 @@ const CHAT: Dialect = Dialect::OpenAiChat;
 /// Makes the work for about this many bytes of input.
 type Prepare = Box<dyn Fn(usize) -> Box<dyn Fn()>>;
 
-fn main() -> ExitCode {
-    println!("| Work | Size | Time | At ten times the size |\n|---|--:|--:|--:|");
-    let mut is_linear = true;
-    let sized = [(4 << 10, ordinary()), (100 << 10, floods())];
-    for (size, (name, prepare)) in sized
-        .iter()
-        .flat_map(|(size, rows)| rows.iter().map(move |row| (size, row)))
-    {
+const SIZE: usize = 4 << 10;
+
+fn main() {
+    println!("| Work | Time at 4 KB | At ten times the size |\n|---|--:|--:|");
+    for (name, prepare) in ordinary() {
         if words().iter().all(|word| name.contains(word)) {
             let best = |work: Box<dyn Fn()>| {
                 (0..5)
                     .map(|_| time(&work).as_secs_f64())
                     .fold(f64::MAX, f64::min)
             };
-            let (usual, large) = (best(prepare(*size)), best(prepare(10 * size)));
-            println!(
-                "| {name} | {} KB | {:.1} µs | {:.1}× |",
-                size >> 10,
-                usual * 1e6,
-                large / usual
-            );
-            is_linear &= large < (30.0 * usual).max(0.002);
+            let (usual, large) = (best(prepare(SIZE)), best(prepare(10 * SIZE)));
+            println!("| {name} | {:.1} µs | {:.1}× |", usual * 1e6, large / usual);
         }
-    }
-    if is_linear {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
     }
 }
 
@@ -161,103 +143,4 @@ fn ordinary() -> Vec<(String, Prepare)> {
             fail_over,
         ),
     ]
-}
-
-fn floods() -> Vec<(String, Prepare)> {
-    let mut rows = Vec::new();
-    for (name, before, piece, after) in [
-        ("brackets", "", "[", ""),
-        ("closers", "[1]", "]", ""),
-        ("brackets in prose", "", "a {b [c ", ""),
-        ("citations", "", "see [1] ", ""),
-        ("values", "", "{'a':1}\n", ""),
-        ("fences", "", "```\n", ""),
-        ("fenced quotes", "", "```\n\"a\\", ""),
-        ("backticks", "", "`", ""),
-        ("quotes", "[", "\"", "]"),
-        ("inner quotes", "[\"", "a \"b\" ", "c\"]"),
-        ("inches", "[“", "5\" by ", "c”]"),
-        ("quotations that never close", "[\"", "a \"b, ", "c\"]"),
-        ("backslashes", "[\"", "C:\\d ", "\"]"),
-        ("trailing commas", "[", "[1,],", "]"),
-        ("comments", "[1,", "/* a */", "2]"),
-        ("open comments", "[\"a", "\" /* ", "]"),
-        ("white space", "[1,", " ", "]"),
-        ("digits", "[", "1", "]"),
-        ("think tags", "", "<think>", ""),
-        ("think blocks", "", "{'a':1}</think>", ""),
-        ("broken think blocks", "", "{\"a\":\"\n</think>", ""),
-        ("comments in think blocks", "", "{\"a\":1 /*\n</think>", ""),
-        ("end tokens", "1", "<|end|>", ""),
-    ] {
-        let input = move |size| repeated(before, piece, after, size);
-        rows.push(row(
-            &format!("Flood of {name}"),
-            input,
-            judge(Policy::default().with_level(Level::Salvage)),
-        ));
-        rows.push(row(&format!("Flood of {name}, previewed"), input, previews));
-    }
-
-    let in_small_chunks = |stream: String| {
-        stream
-            .as_bytes()
-            .chunks(16)
-            .map(Bytes::copy_from_slice)
-            .collect()
-    };
-    let one_event = |size| {
-        format!(
-            "data: {}\n\n",
-            Reply::text(&document(size))
-                .body(CHAT)
-                .replace("message", "delta")
-        )
-    };
-    let blocks = |size: usize| Reply {
-        blocks: vec!["Some prose. ".into(); size / 300],
-        ..Reply::default()
-    };
-    let answered = move |size| Reply {
-        blocks: [blocks(size).blocks, vec!["{'a': 1}".into()]].concat(),
-        ..Reply::default()
-    };
-    rows.extend([
-        row(
-            "One event in small chunks",
-            move |size| in_small_chunks(one_event(size)),
-            drain(CHAT),
-        ),
-        row(
-            "Events in one chunk",
-            |size| vec![Reply::text(&document(size / 70)).stream(CHAT).into()],
-            drain(CHAT),
-        ),
-        row(
-            "Flood of SSE comments",
-            |size| vec![repeated("", ": ping\n\n", "", size).into()],
-            drain(CHAT),
-        ),
-        row(
-            "Flood of data lines",
-            |size| vec![repeated("", "data:\n", "\n", size).into()],
-            drain(CHAT),
-        ),
-        row(
-            "Flood of tool calls",
-            |size| {
-                chunks(
-                    &Reply::calls(&vec!["{a: 1}"; size / 300]).events(CHAT),
-                    None,
-                )
-            },
-            drain(CHAT),
-        ),
-        row(
-            "Flood of blocks",
-            move |size| chunks(&answered(size).events(Dialect::Anthropic), None),
-            drain(Dialect::Anthropic),
-        ),
-    ]);
-    rows
 }

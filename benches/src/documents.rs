@@ -31,6 +31,33 @@ pub fn value(seed: u64, bytes: usize) -> Value {
     json!({"note": note, "complete": true, "records": records})
 }
 
+/// A schema that every [`value`] fits, and that has something to check in each of its parts.
+pub fn schema() -> Value {
+    let member = json!({"$ref": "#/$defs/member"});
+    let members: serde_json::Map<_, _> = KEYS
+        .split(' ')
+        .map(|key| (key.to_owned(), member.clone()))
+        .collect();
+    let record = json!({"$ref": "#/$defs/record"});
+    json!({
+        "type": "object",
+        "properties": {
+            "note": {"type": "string"},
+            "complete": {"type": "boolean"},
+            "records": {"type": "array", "items": record},
+        },
+        "required": ["note", "complete", "records"],
+        "$defs": {
+            "record": {"type": "object", "properties": members, "additionalProperties": false},
+            "member": {"anyOf": [
+                {"type": ["string", "number", "boolean", "null"]},
+                {"type": "array", "items": {"type": ["string", "integer"]}},
+                record,
+            ]},
+        },
+    })
+}
+
 pub fn sentence(rng: &mut Rng, words: usize) -> String {
     let known: Vec<_> = WORDS.split(' ').collect();
     (0..words)

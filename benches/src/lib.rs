@@ -1,7 +1,8 @@
 //! The work that is timed, and who does it. `docs/performance.md` has the method.
 
 pub mod documents;
-mod pipelines;
+pub mod pipelines;
+pub mod requests;
 mod streams;
 mod texts;
 
@@ -48,7 +49,10 @@ pub type Plan = (String, Box<dyn FnOnce(String) -> Case>);
 
 /// The cases whose names have all of `words`.
 pub fn cases(words: Vec<String>) -> impl Iterator<Item = Case> {
-    let plans = streams::plans().into_iter().chain(texts::plans());
+    let plans = streams::plans()
+        .into_iter()
+        .chain([requests::plan()])
+        .chain(texts::plans());
     plans
         .filter(move |(name, _)| words.iter().all(|word| name.contains(word)))
         .map(|(name, build)| build(name))

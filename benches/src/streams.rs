@@ -6,9 +6,9 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures::executor::{block_on, block_on_stream};
 use futures::{StreamExt, stream};
-use jsonheal::{Dialect, HealExt, Policy};
+use jsonheal::{Dialect, HealExt, Policy, Release, Schema};
 use jsonheal_kit::{Event, Reply, reader};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::documents::{self, Layout};
 use crate::texts::{Repair, plain_check};
@@ -21,6 +21,12 @@ enum Kind {
     Repaired,
     ToolCall,
     Reasoning,
+    /// Clean, and checked against a schema. The rivals check none.
+    WithSchema,
+    Live,
+    LiveFenced,
+    /// Each delta has its log probability.
+    Logprobs,
     /// 30 events.
     Short,
     /// Each event has a member that no other has.
@@ -42,7 +48,11 @@ pub fn plans() -> Vec<Plan> {
         let build = move |name| stream_case(name, goal, dialect, kind, size, chunk);
         plans.push((format!("{name}, {size_and_chunking}"), Box::new(build)));
     };
-    for (name, kind) in [("Chat, clean", Kind::Clean), ("Chat, fenced", Kind::Fenced)] {
+    for (name, kind) in [
+        ("Chat, clean", Kind::Clean),
+        ("Chat, fenced", Kind::Fenced),
+        ("Chat, with a schema", Kind::WithSchema),
+    ] {
         for size in [4 << 10, 64 << 10] {
             [None, Some(16 << 10)]
                 .into_iter()
@@ -61,9 +71,30 @@ pub fn plans() -> Vec<Plan> {
         ("Anthropic, tool call", Anthropic, Kind::ToolCall),
         ("Gemini, clean", Gemini, Kind::Clean),
         ("Gemini, fenced", Gemini, Kind::Fenced),
+        ("Ollama, clean", Ollama, Kind::Clean),
+        ("Ollama, fenced", Ollama, Kind::Fenced),
     ] {
         add(name, dialect, kind, 4 << 10, None, 3.0);
     }
+    for size in [4 << 10, 64 << 10] {
+        add("Chat, live, clean", OpenAiChat, Kind::Live, size, None, 2.0);
+        add(
+            "Chat, live, fenced",
+            OpenAiChat,
+            Kind::LiveFenced,
+            size,
+            None,
+            2.0,
+        );
+    }
+    add(
+        "Chat, log probabilities",
+        OpenAiChat,
+        Kind::Logprobs,
+        4 << 10,
+        None,
+        1.0,
+    );
     add("Chat, 30 events", OpenAiChat, Kind::Short, 0, None, 1.0);
     add(
         "Chat, never repeating",
@@ -111,14 +142,14 @@ fn release(chunks: &[Bytes], dialect: Dialect, policy: &Policy, mut send: impl F
 fn input(kind: Kind, dialect: Dialect, seed: usize, value: &mut Value, text: &str) -> Vec<Event> {
     let mut rng = fastrand::Rng::with_seed(seed as u64);
     let reply = match kind {
-        Kind::Fenced => Reply::text(&documents::fenced(text)),
+        Kind::Fenced | Kind::LiveFenced => Reply::text(&documents::fenced(text)),
         Kind::ToolCall => Reply::calls(&[text]),
         Kind::Reasoning => Reply {
             reasoning: documents::sentence(&mut rng, text.len() / 3),
             ..Reply::text(text)
         },
         Kind::Short => {
-            *value = serde_json::json!({"id": seed, "summary": documents::sentence(&mut rng, 13)});
+            *value = json!({"id": seed, "summary": documents::sentence(&mut rng, 13)});
             Reply::text(&value.to_string())
         }
         _ => Reply::text(text),
@@ -133,7 +164,31 @@ fn input(kind: Kind, dialect: Dialect, seed: usize, value: &mut Value, text: &st
             .data
             .replacen("\"object\"", &format!("\"x{nth}\":0,\"object\""), 1);
     }
+    if kind == Kind::Logprobs {
+        for event in &mut events {
+            let delta: Value = event.data.parse().unwrap_or_default();
+            if let Some(token) = delta["choices"][0]["delta"]["content"].as_str() {
+                let entry = json!({"token": token, "logprob": -rng.f64(), "bytes": token.as_bytes(), "top_logprobs": []});
+                let logprobs = json!({"content": [entry], "refusal": null});
+                event.data = event.data.replacen(
+                    "\"logprobs\":null",
+                    &format!("\"logprobs\":{logprobs}"),
+                    1,
+                );
+            }
+        }
+    }
     events
+}
+
+fn policy_for(kind: Kind) -> Policy {
+    match kind {
+        Kind::Live | Kind::LiveFenced => Policy::default().with_release(Release::Live),
+        Kind::WithSchema => {
+            Policy::default().with_schema(Schema::new(&documents::schema()).expect("a schema"))
+        }
+        _ => Policy::default(),
+    }
 }
 
 fn stream_case(
@@ -154,7 +209,7 @@ fn stream_case(
                 )
             })
         }),
-        Kind::Fenced => (Layout::Pretty, plain_check),
+        Kind::Fenced | Kind::LiveFenced => (Layout::Pretty, plain_check),
         _ => (Layout::Minified, plain_check),
     };
     let mut documents = documents::many(((48 << 10) / size.max(128)).max(2), size, layout);
@@ -169,7 +224,7 @@ fn stream_case(
             .collect::<Vec<_>>(),
     );
 
-    let policy = Policy::default();
+    let policy = policy_for(kind);
     let send = |piece| drop(black_box(piece));
     let fastest = move |chunks: &Vec<_>| {
         block_on(pipelines::fastest(

@@ -69,10 +69,10 @@ pub fn plans() -> Vec<Plan> {
             Layout::TrailingCommas,
             false,
             REPAIRERS,
-            3.0,
+            4.0,
         ),
-        ("Python dict", Layout::Python, false, REPAIRERS, 3.0),
-        ("raw newlines", Layout::RawNewlines, false, REPAIRERS, 3.0),
+        ("Python dict", Layout::Python, false, REPAIRERS, 4.0),
+        ("raw newlines", Layout::RawNewlines, false, REPAIRERS, 4.0),
     ];
     let mut plans: Vec<Plan> = Vec::new();
     for (kind, layout, is_fenced, rivals, goal) in kinds {
