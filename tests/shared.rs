@@ -179,3 +179,47 @@ fn live_release_sends_each_corpus_as_it_would_be_released() {
     );
     assert!(released > 300 && only_held.len() <= 0, "{only_held:#?}");
 }
+
+/// Prints how many replies that holding releases would fail in live mode, and which.
+#[cfg(feature = "schema")]
+#[test]
+fn few_replies_disagree_with_what_was_committed() {
+    use std::collections::BTreeMap;
+    use std::{fs, io};
+
+    use jsonheal_kit::properties::{Live, read_live};
+    use serde_json::Value;
+
+    let corpus = |name| fs::read_to_string(format!("../shared/corpus/{name}.jsonl"));
+    let field =
+        fs::File::open("../shared/field/replies.jsonl.gz").map(flate2::read::GzDecoder::new);
+    let corpora = ["cases", "traps", "shapes", "model-replies"].map(|name| (name, corpus(name)));
+    for (name, lines) in corpora
+        .into_iter()
+        .chain([("field", field.and_then(io::read_to_string))])
+    {
+        let mut counts = BTreeMap::new();
+        for (seed, line) in lines.unwrap().lines().enumerate() {
+            let case: Value = line.parse().unwrap();
+            let schema = case
+                .get("schema")
+                .map(|it| jsonheal::Schema::new(it).unwrap());
+            let policy = schema
+                .into_iter()
+                .fold(Policy::default(), Policy::with_schema);
+            let finish = case["finish"].as_str().unwrap_or("stop").parse().unwrap();
+            let text = case["input"].as_str().unwrap();
+            // Dice that are used up give deltas of a token's length.
+            let live = read_live(text, &policy, finish, &mut Dice::Bytes(&[]));
+            read_live(text, &policy, finish, &mut Dice::seeded(seed as u64));
+            if matches!(live, Live::Disagreed | Live::LostInVain) {
+                println!("{name}: {live:?} {}", case["id"]);
+            }
+            *counts.entry(live).or_insert(0) += 1;
+        }
+        println!("{name}: {counts:?}");
+        let count = |live| counts.get(&live).copied().unwrap_or(0);
+        assert!(count(Live::Disagreed) * 10 < count(Live::Flowed));
+        assert_eq!(count(Live::LostInVain), 0);
+    }
+}

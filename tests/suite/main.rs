@@ -24,4 +24,5 @@ mod schema;
 mod serve;
 mod stream;
 mod text;
+mod text_live;
 mod traps;

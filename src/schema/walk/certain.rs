@@ -2,7 +2,8 @@
 //!
 //! An edit is final as soon as a state that must hold asks for it. One that only a branch of a union asks for leaves its
 //! frame in doubt from there on, and a reshape that may still fit does so from the frame's start. The frame's verdict
-//! then brings the edits that count.
+//! then brings the edits that count. Only the root, for which all else would wait, is reshaped as soon as nothing
+//! else can fit.
 
 use super::context::Context;
 use super::edit::{self, Edit, Editor};
@@ -13,16 +14,41 @@ use super::reading::{Next, Reading};
 use crate::json::skip_space;
 use crate::schema::table::Table;
 use crate::schema::table::kind::Kind;
+use crate::schema::table::node::Reshape;
 use crate::schema::types::Types;
 
+/// The place of the root's frame, after the one around it.
+const ROOT: usize = 1;
+
+/// Makes the first edit of the root's reshape final, once it has only that one left to fit by.
+pub(super) fn reshape_root(reading: &mut Reading, cx: &Context<'_>) {
+    let Some(root) = reading.frames.get(ROOT).filter(|_| !reading.is_reshaped) else {
+        return;
+    };
+    if !root.states[root.index_of(cx.table.root, cx.table)]
+        .outcome
+        .fails()
+    {
+        return;
+    }
+    let reshapes = Vec::from_iter(reshapes_left(reading, ROOT, cx));
+    let ([reshape], Some(child)) = (&reshapes[..], reading.frames.get(ROOT + 1)) else {
+        return;
+    };
+    reading.edits = vec![root.opening_edit(reshape, child.start)];
+    reading.is_reshaped = true;
+}
+
 /// Where the doubt in a frame that has closed began. The edits from there on are dropped, for its verdict to replace.
-pub(super) fn reopen(closed: &Frame, edits: &mut Vec<Edit>, table: &Table) -> Option<usize> {
-    let may_reshape = closed.states.iter().any(|it| is_live_reshape(it, table));
-    let from = if may_reshape {
+pub(super) fn reopen(reading: &mut Reading, closed: &Frame, table: &Table) -> Option<usize> {
+    let from = if reading.is_reshaped && reading.frames.len() == ROOT {
+        closed.doubt.unwrap_or(closed.child.end)
+    } else if closed.states.iter().any(|it| is_live_reshape(it, table)) {
         closed.start
     } else {
         closed.doubt?
     };
+    let edits = &mut reading.edits;
     edits.truncate(edits.partition_point(|edit| edit.span.start < from));
     Some(from)
 }
@@ -34,7 +60,9 @@ pub(super) fn note(reading: &mut Reading, want: Want, outcome: &Outcome, from: u
     };
     let is_new = |edit: &Edit| edit.span.start >= from;
     let mut edits = Vec::from_iter(edits.iter().filter(|it| is_new(it)).cloned());
-    if want.must_hold && !reading.edits.last().is_some_and(is_new) {
+    // Under a root that is reshaped, the states that had to hold no longer count.
+    let is_needed = want.must_hold && (!reading.is_reshaped || reading.frames.len() == ROOT);
+    if is_needed && !reading.edits.last().is_some_and(is_new) {
         edit::sort(&mut edits);
         reading.edits.append(&mut edits);
     } else {
@@ -85,7 +113,9 @@ fn last_byte_needed(edit: &Edit, json: &[u8]) -> usize {
 fn certain_end(reading: &Reading, cx: &Context<'_>) -> usize {
     let mut end = open_token_limit(reading, cx);
     for (depth, frame) in reading.frames.iter().enumerate() {
-        if may_be_reshaped(reading, depth, cx) {
+        if depth == ROOT && reading.is_reshaped {
+            end = end.min(reshaped_root_limit(reading, cx));
+        } else if reshapes_left(reading, depth, cx).next().is_some() {
             return end.min(frame.start);
         }
         if let Some(doubt) = frame.doubt {
@@ -95,23 +125,41 @@ fn certain_end(reading: &Reading, cx: &Context<'_>) -> usize {
     end
 }
 
+/// What is taken out of a root is the answer, so its closer waits for the root's.
+fn reshaped_root_limit(reading: &Reading, cx: &Context<'_>) -> usize {
+    let root = &reading.frames[ROOT];
+    match reshapes_left(reading, ROOT, cx).next() {
+        None => 0,
+        Some(Reshape::Unlist | Reshape::Unwrap) if reading.frames.len() == ROOT + 1 => {
+            root.child.end - 1
+        }
+        Some(_) => usize::MAX,
+    }
+}
+
 fn is_live_reshape(state: &State, table: &Table) -> bool {
     !state.outcome.fails() && table[state.node].reshape.is_some()
 }
 
-/// A reshape is ruled out as soon as the child that is open is of a kind that it cannot take.
-fn may_be_reshaped(reading: &Reading, depth: usize, cx: &Context<'_>) -> bool {
+/// The reshapes that a frame may still fit by. One is ruled out as soon as the open child is of a kind it cannot take.
+fn reshapes_left<'a>(
+    reading: &'a Reading,
+    depth: usize,
+    cx: &'a Context<'_>,
+) -> impl Iterator<Item = &'a Reshape> {
     let frame = &reading.frames[depth];
-    let is_hopeless = |want: Want| match reading.frames.get(depth + 1) {
+    let is_hopeless = move |want: Want| match reading.frames.get(depth + 1) {
         Some(child) => {
             !cx.table[want.node].allows(child.kind)
                 && want.reshapes(child.kind, cx).next().is_none()
         }
         None => lost::open_string(reading, want, cx).is_some(),
     };
-    frame.states.iter().enumerate().any(|(index, state)| {
+    let states = frame.states.iter().enumerate();
+    states.filter_map(move |(index, state)| {
+        let reshape = cx.table[state.node].reshape.as_ref()?;
         let mut wants = frame.wants.iter().filter(|want| want.state == index);
-        is_live_reshape(state, cx.table) && !wants.any(|&want| is_hopeless(want))
+        (!state.outcome.fails() && !wants.any(|&want| is_hopeless(want))).then_some(reshape)
     })
 }
 

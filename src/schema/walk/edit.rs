@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use crate::fix::{Fix, FixKind};
-use crate::json::{Tree, skip_space};
+use crate::json::{Tree, append, skip_space};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Edit {
@@ -54,11 +54,15 @@ impl Editor {
         Some(())
     }
 
+    pub fn has_written(&self, json: &[u8]) -> bool {
+        self.at == json.len()
+    }
+
     /// Writes `json` up to `end`, where it has no edits.
     #[inline]
     pub fn copy(&mut self, json: &[u8], end: usize, out: &mut Vec<u8>) {
         if self.at < end {
-            out.extend_from_slice(&json[self.at..end]);
+            append(out, json, self.at..end);
             self.at = end;
         }
     }

@@ -47,6 +47,8 @@ pub(super) struct Walker {
     checked: (usize, Next),
     editor: Editor,
     has_committed_all: bool,
+    /// Where the open string starts, if it has been committed so far. Then no repair can touch the rest of it either.
+    flowing: Option<usize>,
 }
 
 /// Judges valid JSON in one go.
@@ -105,6 +107,9 @@ impl Walker {
             return Prospect::Open;
         }
         let place = (reading.at, reading.next);
+        if reading.pace == Pace::Live && place != checked {
+            certain::reshape_root(reading, &cx);
+        }
         if !is_lost && let Some(faults) = lost::faults(reading, place != checked, &cx) {
             self.faults = faults;
         }
@@ -120,6 +125,9 @@ impl Walker {
         let Some(reading) = self.reading.as_mut().filter(|_| !self.work.is_used_up()) else {
             return;
         };
+        if self.flowing == Some(reading.at) && self.faults.is_empty() {
+            return self.editor.copy(json, json.len(), out);
+        }
         let cx = Context {
             table,
             text: json,
@@ -128,6 +136,9 @@ impl Walker {
         };
         let first_fault = self.faults.iter().map(|fault| fault.offset).min();
         self.has_committed_all = certain::commit(reading, first_fault, &mut self.editor, &cx, out);
+        if json.get(reading.at) == Some(&b'"') && self.editor.has_written(json) {
+            self.flowing = Some(reading.at);
+        }
     }
 
     pub fn has_committed_all(&self) -> bool {
@@ -137,7 +148,9 @@ impl Walker {
     pub fn is_attempt(&self, table: &Table, json: &[u8], repairs: Repairs<'_>) -> bool {
         self.reading.as_ref().is_some_and(|reading| {
             let fits = reading.next == Next::Nothing && self.faults.is_empty();
-            fits || repairs.tool.is_some() || reading.root_keys.show_attempt(table, json)
+            fits || reading.is_reshaped
+                || repairs.tool.is_some()
+                || reading.root_keys.show_attempt(table, json)
         })
     }
 

@@ -23,6 +23,9 @@ const MAX_ENCODINGS: usize = 3;
 const MAX_STATES: usize = 1 << 16;
 /// A lagging walk waits this many bytes for the end of a container, since the shortcut takes only whole ones.
 const LAG: usize = 384;
+/// While text arrives, the shortcut fails on the outer containers only because they are open, so their children get
+/// their own try. Each of these levels may read the text once more.
+const OUTER_LEVELS: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Reading {
@@ -35,7 +38,7 @@ pub(super) struct Reading {
     pub next: Next,
     /// How far the scalar at `at` is known to be valid.
     pub scanned: usize,
-    /// How far the shortcut has read in vain. It is not tried again before there, so it reads no byte twice.
+    /// How far the shortcut has read in vain. It is not tried again before there, which keeps time linear.
     tried: usize,
     /// How many strings this text was decoded from.
     encodings: usize,
@@ -44,6 +47,8 @@ pub(super) struct Reading {
     pub root_keys: RootKeys,
     /// In a live walk, the edits that have yet to be made, in order. Those before every doubt are final.
     pub edits: Vec<Edit>,
+    /// Whether the root can only fit by one reshape, whose first edit has so become final.
+    pub is_reshaped: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -165,8 +170,12 @@ impl Reading {
         if self.take_shortcut(cx) {
             return true;
         }
-        if self.pace == Pace::Lagging && self.frames.len() > 1 && cx.text.len() < self.at + LAG {
+        let waits =
+            self.pace == Pace::Lagging && self.frames.len() > 1 && cx.text.len() < self.at + LAG;
+        if waits || (self.pace != Pace::Whole && self.frames.len() <= OUTER_LEVELS) {
             self.tried = tried;
+        }
+        if waits {
             return false;
         }
         let (mut frame, start) = (self.spare.pop().unwrap_or_default(), self.at);
@@ -214,7 +223,7 @@ impl Reading {
         let span = closed.start..self.at + 1;
         closed.close(&cx.text[span.clone()], cx);
         let undecided = match self.pace {
-            Pace::Live => certain::reopen(&closed, &mut self.edits, cx.table),
+            Pace::Live => certain::reopen(self, &closed, cx.table),
             Pace::Whole | Pace::Lagging => None,
         };
         for index in 0..self.frame().wants.len() {

@@ -35,10 +35,11 @@ impl Follower {
 
     #[inline]
     pub fn advance(&mut self, text: &[u8], rules: Rules<'_>) {
-        let had_stopped = self.has_stopped();
+        let known = self.mender.settled(text).len();
+        let ended_member = self.mender.has_settled_member();
         self.mender.advance(text, rules.level);
-        let json = self.mender.settled(text);
-        if had_stopped || json.is_empty() {
+        let (json, ends_member) = (self.mender.settled(text), self.mender.has_settled_member());
+        if json.is_empty() || (json.len(), ends_member) == (known, ended_member) {
             return;
         }
         let Some(check) = &mut self.check else {
@@ -46,7 +47,7 @@ impl Follower {
             return;
         };
         let repairs = rules.repairs();
-        check.prospect = (check.walk).advance(json, self.mender.has_settled_member(), repairs);
+        check.prospect = (check.walk).advance(json, ends_member, repairs);
         self.is_attempt = self.is_attempt || check.walk.is_attempt(json, repairs);
         if self.is_attempt {
             check.walk.commit(json, repairs, &mut check.repaired);

@@ -77,9 +77,10 @@ impl OpenReadings {
     /// Rules out what the backslash at `at` contradicts. `string` is the contents and all the text after them.
     pub fn narrow(&mut self, string: &[u8], at: usize, in_single_quotes: bool) {
         let rest = &string[at..];
-        let breaks_path =
+        // After the first part of a path, one that starts with `n`, `r` or `t` goes on in lower case.
+        let is_break =
             matches!(rest, [_, b'n' | b'r' | b't', next, ..] if !next.is_ascii_lowercase());
-        self.not_path |= breaks_path || !matches!(string, [_, b':', b'\\', ..]);
+        self.not_path |= (is_break && at > "C:".len()) || !matches!(string, [_, b':', b'\\', ..]);
         match Escape::at(rest, in_single_quotes) {
             Escape::Invalid | Escape::Unreadable => self.not_escaped = true,
             Escape::Apostrophe => self.not_text = true,

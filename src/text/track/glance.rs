@@ -14,6 +14,8 @@ use crate::text::rules::Rules;
 
 /// A glance reads no more than this, which keeps its cost flat.
 const SIGHT: usize = 2 * MARGIN;
+/// After more prose than this, a value in a sentence is more often quoted in an explanation than offered as the answer.
+const LEAD_IN: usize = 100;
 
 pub(in crate::text) struct Glance<'a> {
     text: &'a [u8],
@@ -134,15 +136,14 @@ impl Glance<'_> {
         let first = self.closed().next().map(|value| value.answer.span.start);
         let reply_start = walk.setting.reply_start;
         closed.chain(open).find_map(|(start, role)| {
-            let is_after_long_prose = start.saturating_sub(reply_start) > SHORT_PROSE;
-            let can_answer = (role == Role::Apart
-                || (role == Role::InSentence && !is_after_long_prose))
+            let lead = start.saturating_sub(reply_start);
+            let can_answer = (role == Role::Apart || (role == Role::InSentence && lead <= LEAD_IN))
                 && (has_schema || first.is_none_or(|first| first == start))
                 && !is_escaped_json(text, start);
             can_answer.then_some(Candidate {
                 start,
                 role,
-                may_be_draft: is_after_long_prose && reply_start == 0,
+                may_be_draft: lead > SHORT_PROSE && reply_start == 0,
             })
         })
     }

@@ -146,19 +146,24 @@ impl Frame {
     }
 
     fn reshaped(&self, reshape: &Reshape, end: usize) -> Outcome {
-        let inserted = |before: String, after: &'static str| {
-            let before = Edit::new(self.start..self.start, before);
-            vec![before.named(FixKind::ListShape), Edit::new(end..end, after)]
+        let closing = match reshape {
+            Reshape::Unlist | Reshape::Unwrap => Edit::new(self.child.end..end, ""),
+            Reshape::Enlist => Edit::new(end..end, "]"),
+            Reshape::Enclose(_) => Edit::new(end..end, "}"),
         };
-        let stripped = |kind| {
-            let before = Edit::new(self.start..self.child.start, "");
-            vec![before.named(kind), Edit::new(self.child.end..end, "")]
-        };
-        Outcome::Repaired(match reshape {
-            Reshape::Unlist => stripped(FixKind::ListShape),
-            Reshape::Unwrap => stripped(FixKind::Wrapper),
-            Reshape::Enlist => inserted("[".into(), "]"),
-            Reshape::Enclose(key) => inserted(format!("{{{key}: "), "}"),
-        })
+        Outcome::Repaired(vec![self.opening_edit(reshape, self.child.start), closing])
+    }
+
+    /// The first of the two edits of a reshape. `child_start` is that of the only child, where one is taken out.
+    pub fn opening_edit(&self, reshape: &Reshape, child_start: usize) -> Edit {
+        let (before, around) = (self.start..self.start, self.start..child_start);
+        match reshape {
+            Reshape::Unlist => Edit::new(around, "").named(FixKind::ListShape),
+            Reshape::Unwrap => Edit::new(around, "").named(FixKind::Wrapper),
+            Reshape::Enlist => Edit::new(before, "[").named(FixKind::ListShape),
+            Reshape::Enclose(key) => {
+                Edit::new(before, format!("{{{key}: ")).named(FixKind::ListShape)
+            }
+        }
     }
 }

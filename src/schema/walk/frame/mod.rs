@@ -31,7 +31,7 @@ pub(super) struct Frame {
     /// Where the key of the member that is being read starts.
     pub key_start: usize,
     /// The last member's value or element that was read.
-    child: Range<usize>,
+    pub child: Range<usize>,
     /// Where the first child starts that has a repair which the value may not need.
     pub doubt: Option<usize>,
 
