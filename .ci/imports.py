@@ -11,7 +11,7 @@ Module = tuple[str, ...]
 
 ROOT = Path(__file__).parent.parent
 # Each crate's folder, and the folder in it that is another crate's.
-CRATES = [(ROOT / "src", ROOT / "src/bin"), (ROOT / "src/bin/jsonheal", None)]
+CRATES = [(ROOT / "src", ROOT / "src/bin")]
 PATH = re.compile(r"\b(crate|super)((?:::\w+)*)(?:::\{((?:[^{}]|\{[^{}]*\})*)\})?")
 
 

@@ -43,10 +43,16 @@
 //! | `serve` | `jsonheal serve`, the sidecar. Implies `cli` and `http` |
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[cfg(feature = "cli")]
+extern crate self as jsonheal;
+
 // Each layer knows only those before it: json, schema, text, lift, wire, gate, stream, chain, http.
 mod attempt;
 mod budget;
 mod chain;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod command;
 mod failover;
 mod failure;
 mod finish;

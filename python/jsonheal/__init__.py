@@ -22,6 +22,9 @@ __all__ = ["Fix", "Healed", "Healer", "Item", "Level", "Rejection", "Report", "S
 
 T = TypeVar("T")
 
+# Looking this up would take a tenth of the time that a short reply does.
+_DEFAULT_POLICY = _native.Policy(None, "repair")
+
 
 @overload
 def loads(text: str | None, schema: type[M], finish: str | None = None, *, level: Level = "repair") -> M: ...
@@ -46,8 +49,10 @@ def loads(text: str | None, schema: Any = None, finish: str | None = None, *, le
         Rejection: The reply has no value that is certain and fits.
         SchemaError: The schema cannot be enforced.
     """
-    compiled = compile_schema(schema, level)
     text = "" if text is None else text
+    if schema is None and level == "repair":
+        return _DEFAULT_POLICY.loads(text, finish)
+    compiled = compile_schema(schema, level)
     if compiled.validate is None:
         return compiled.policy.loads(text, finish)
     return compiled.read(compiled.policy.heal(text, finish).json)

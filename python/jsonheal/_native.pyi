@@ -2,7 +2,7 @@ from typing import Any, final
 
 from typing_extensions import Self
 
-__all__ = ["Healed", "Healer", "Policy", "parse"]
+__all__ = ["Healed", "Healer", "Policy", "command", "parse"]
 
 @final
 class Policy:
@@ -28,4 +28,5 @@ class Healed:
     @property
     def fixes(self) -> list[tuple[str, int]]: ...
 
+def command(arguments: list[str]) -> int: ...
 def parse(json: str) -> Any: ...

@@ -1,5 +1,8 @@
 //! `jsonheal._native`: the library's types as Python sees them. The package around it has the public interface.
 
+use std::ffi::OsString;
+use std::process::ExitCode;
+
 use jiter::{PythonParse, StringCacheMode};
 use jsonheal::{Finish, Level, Limits, Schema};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -170,6 +173,16 @@ fn parse<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
         .map_err(|error| jiter::map_json_error(json.as_bytes(), &error))
 }
 
+/// Runs the `jsonheal` command, and gives its exit status.
+#[pyfunction]
+fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    let code = py.detach(|| jsonheal::command::main(arguments));
+    // An `ExitCode` can be compared, but not read.
+    (0..u8::MAX)
+        .find(|&status| ExitCode::from(status) == code)
+        .unwrap_or(u8::MAX)
+}
+
 /// Does `work` on a text of `bytes` bytes, without the GIL if that is long.
 fn run<T: Ungil>(py: Python<'_>, bytes: usize, work: impl Ungil + FnOnce() -> T) -> T {
     if bytes < LONG_TEXT {
@@ -211,5 +224,5 @@ fn finished() -> PyErr {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Healed, Healer, Policy, parse};
+    use super::{Healed, Healer, Policy, command, parse};
 }

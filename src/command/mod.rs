@@ -1,10 +1,12 @@
-//! The `jsonheal` command.
+//! The `jsonheal` command. It is in the library so that the binary and the Python package can both run it, and is no
+//! part of the public API. It uses only that API, by the crate's name.
 
 mod args;
 mod judge;
 #[cfg(feature = "serve")]
 mod serve;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -14,8 +16,9 @@ use args::{Args, Command};
 use clap::{CommandFactory, Parser};
 use jsonheal::{Gate, Release};
 
-fn main() -> ExitCode {
-    run(Args::parse().command).unwrap_or_else(|error| {
+/// Runs the command. The first argument is the program's name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    run(Args::parse_from(arguments).command).unwrap_or_else(|error| {
         // The reader has what it wanted.
         if error
             .downcast_ref::<io::Error>()

@@ -58,7 +58,7 @@ pub enum Command {
     },
     /// Run a proxy that heals responses and fails over between upstreams
     #[cfg(feature = "serve")]
-    Serve(crate::serve::Args),
+    Serve(crate::command::serve::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -93,5 +93,5 @@ where
     T: Copy + Into<&'static str> + Send + Sync,
 {
     let names = PossibleValuesParser::new(all.iter().map(|&value| value.into()));
-    names.try_map(move |name| crate::named(all, &name).ok_or("unknown name"))
+    names.try_map(move |name| crate::command::named(all, &name).ok_or("unknown name"))
 }

@@ -135,9 +135,8 @@ pub struct Upstream {
 impl Config {
     pub fn load(args: &Args) -> anyhow::Result<Self> {
         let mut config = match &args.config {
-            Some(path) => {
-                parse(&crate::read_text(path)?).with_context(|| path.display().to_string())?
-            }
+            Some(path) => parse(&crate::command::read_text(path)?)
+                .with_context(|| path.display().to_string())?,
             None => Self::default(),
         };
         for (url, nth) in args.upstream.iter().zip(1..) {

@@ -137,7 +137,7 @@ impl Listed for Dialect {
 
 /// The value of this name, in any letter case, or a message with the names that there are.
 pub fn choice<T: Listed>(name: &str) -> Result<T, String> {
-    crate::named(T::ALL, name).ok_or_else(|| {
+    crate::command::named(T::ALL, name).ok_or_else(|| {
         let names: Vec<&str> = T::ALL.iter().map(|&value| value.into()).collect();
         format!("expected one of {}", names.join(", "))
     })

@@ -12,7 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use jsonheal::{Dialect, End, Expect, Finish, Gate, Policy, Rejection, Report, Schema, Status};
 
-use crate::args::{Common, Response};
+use crate::command::args::{Common, Response};
 
 /// One byte more than the library takes, so that it is the one to refuse.
 const MOST_TEXT: u64 = (64 << 20) + 1;
@@ -27,7 +27,7 @@ pub fn text(args: &Common, finish: Finish) -> anyhow::Result<ExitCode> {
         .with_context(|| unreadable(args))?;
     let reply = match bytes.len() as u64 {
         MOST_TEXT => String::from_utf8_lossy(&bytes).into_owned(),
-        _ => crate::decode(&bytes).with_context(|| unreadable(args))?,
+        _ => crate::command::decode(&bytes).with_context(|| unreadable(args))?,
     };
     let is_http = reply
         .strip_prefix("HTTP/")
@@ -55,7 +55,10 @@ pub fn response(
 ) -> anyhow::Result<ExitCode> {
     let mut policy = policy(args)?;
     if let Some(path) = &response.request {
-        let asked = policy.for_request(response.dialect, crate::read_text(path)?.as_bytes());
+        let asked = policy.for_request(
+            response.dialect,
+            crate::command::read_text(path)?.as_bytes(),
+        );
         let asked = asked.with_context(|| format!("cannot use {}", path.display()))?;
         // Nothing in such a request asks for JSON, so only `--schema` can.
         let expect = if args.schema.is_some() {
@@ -99,7 +102,7 @@ fn policy(args: &Common) -> anyhow::Result<Policy> {
     let Some(path) = &args.schema else {
         return Ok(policy);
     };
-    let json = serde_json::from_str(&crate::read_text(path)?)
+    let json = serde_json::from_str(&crate::command::read_text(path)?)
         .with_context(|| format!("{} is not JSON", path.display()))?;
     Ok(policy
         .with_schema(Schema::new(&json).with_context(|| format!("cannot use {}", path.display()))?))
