@@ -235,7 +235,7 @@ impl<'a> Reader<'a> {
                 value = value.strip_suffix(b"\n").unwrap_or(value);
             }
             let is_string =
-                (!start.kind.is_empty()).then(|| matches!(start.kind, b"true" | b"string"));
+                (!start.kind.is_empty()).then_some(matches!(start.kind, b"true" | b"string"));
             arguments.push(RawArgument {
                 key: start.name,
                 value,
