@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::plan::Plan;
-use super::reply::Reply;
+use super::reply::{Choice, Reply};
 use crate::item::{Item, ItemUpdate};
 use crate::text::items_of;
 
@@ -21,15 +21,14 @@ pub(super) struct ItemFeed {
 impl ItemFeed {
     /// Adds the items that have ended.
     pub fn read(&mut self, reply: &mut Reply) {
-        let Some(id) = reply.json_answer() else {
+        let Some(&Choice { text, restarts, .. }) = reply.answering_choice() else {
             return;
         };
-        let text = &mut reply.texts[id];
-        if text.restarts != self.restarts {
+        if restarts != self.restarts {
             self.discard();
-            self.restarts = text.restarts;
+            self.restarts = restarts;
         }
-        for item in text.take_items(reply.policy.settings()) {
+        for item in reply.texts[text].take_items(reply.policy.settings()) {
             item.hash(&mut self.digest);
             self.count += 1;
             self.updates.push(ItemUpdate::Finished(item));
@@ -42,7 +41,8 @@ impl ItemFeed {
             .choices
             .values()
             .any(|choice| !choice.new_calls.is_empty());
-        let Some(id) = reply.json_answer().filter(|_| !has_new_calls) else {
+        let Some(&Choice { text: id, .. }) = reply.answering_choice().filter(|_| !has_new_calls)
+        else {
             return self.discard();
         };
         let prefill = reply.texts[id].prefill();

@@ -57,6 +57,8 @@ struct Sending {
     /// The block that all of the answer goes into, and an offset that it has.
     keeper: Option<Place>,
     keeper_offset: usize,
+    /// How often the answer had started again before.
+    restarts: usize,
     sent: Vec<u8>,
     /// The last event that carried it, which a new delta is made after.
     last_event: Vec<u8>,
@@ -102,6 +104,10 @@ impl Live {
         };
         if let Some(answer) = &mut self.answer {
             answer.is_sealed |= is_unique || choice.block != answer.keeper;
+            // What has gone out was a preamble, and the new text does not continue it.
+            if choice.restarts != answer.restarts {
+                return false;
+            }
         }
         if !grew_answer {
             return self.answer.is_none() && self.send_reasoning(arrival, parts);
@@ -247,6 +253,7 @@ impl Sending {
     fn new(sent: Vec<u8>, decoder: &Decoder, reply: &mut Reply, is_first_event: bool) -> Box<Self> {
         let choice = &mut reply.choices[0];
         choice.has_sent_answer = true;
+        let restarts = choice.restarts;
         let (keeper, keeper_offset) =
             (choice.block, reply.texts[choice.text].generated().len() - 1);
         let mut plan = Plan::default();
@@ -261,6 +268,7 @@ impl Sending {
             editor,
             keeper,
             keeper_offset,
+            restarts,
             sent,
             last_event: Vec::new(),
             is_sealed: false,

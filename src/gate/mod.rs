@@ -235,8 +235,9 @@ impl Gate {
     pub fn preview(&mut self) -> Option<Preview<'_>> {
         let reply = &mut self.intake.reply;
         let id = reply
-            .json_answer()
-            .filter(|_| matches!(self.phase, Phase::Reading))?;
+            .answering_choice()
+            .filter(|_| matches!(self.phase, Phase::Reading))?
+            .text;
         reply.texts[id]
             .preview(reply.policy.settings())
             .map(Preview)

@@ -11,7 +11,7 @@ use jsonheal::{
 };
 use jsonheal_kit::properties::{Agreement, is_json, live_agrees_with_holding};
 use jsonheal_kit::{Dice, Event, Reply, corpus, reader, run};
-use serde_json::json;
+use serde_json::{Value, json};
 
 fn live() -> Policy {
     Policy::default().with_release(Release::Live)
@@ -149,6 +149,43 @@ fn nothing_goes_out_of_a_reply_with_no_value() {
             "{dialect}"
         );
     }
+}
+
+#[test]
+fn an_answer_after_a_server_tool_is_not_joined_to_what_went_out_before() {
+    let block = |index: usize, block: Value, text: &str| {
+        let delta = json!({"type": "text_delta", "text": text});
+        [
+            Some(json!({"type": "content_block_start", "index": index, "content_block": block})),
+            (!text.is_empty())
+                .then(|| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            Some(json!({"type": "content_block_stop", "index": index})),
+        ]
+    };
+    let text = json!({"type": "text", "text": ""});
+    let events = [
+        block(0, text.clone(), r#"{"a": 1}"#),
+        block(
+            1,
+            json!({"type": "server_tool_use", "id": "s", "name": "search", "input": {}}),
+            "",
+        ),
+        block(2, text, r#"{"":{"":2}}"#),
+        [
+            Some(json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}})),
+            Some(json!({"type": "message_stop"})),
+            None,
+        ],
+    ];
+    let events = events
+        .iter()
+        .flatten()
+        .flatten()
+        .map(|event| format!("data: {event}\n\n"));
+    let outcome = run(Dialect::Anthropic, &live(), events);
+    let sent = reader::stream(Dialect::Anthropic, &outcome.bytes).unwrap();
+    assert_eq!(sent.texts().concat(), r#"{"a": 1"#);
+    assert_eq!(outcome.rejection.unwrap().reason(), Reason::Ambiguous);
 }
 
 #[test]

@@ -414,13 +414,13 @@ impl Reply {
         choice.reasoning.map(|id| &self.texts[id])
     }
 
-    /// The id of the first choice's text, while that is to be a JSON answer.
-    pub fn json_answer(&self) -> Option<usize> {
+    /// The first choice, while its text is to be a JSON answer.
+    pub fn answering_choice(&self) -> Option<&Choice> {
         let wants_json = matches!(self.policy.expect(), Expect::Json | Expect::ObjectOrArray);
         let choice = self
             .choice(0)
             .filter(|choice| wants_json && !choice.is_refused)?;
-        self.calls.all.is_empty().then_some(choice.text)
+        self.calls.all.is_empty().then_some(choice)
     }
 
     /// Whether what has not gone out yet may turn out to be a tool call, or the lack of one.

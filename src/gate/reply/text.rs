@@ -53,8 +53,6 @@ pub(in crate::gate) struct Text {
     pub was_not_a_string: bool,
     /// Whether its start has been let go of.
     pub is_trimmed: bool,
-    /// How often it has started again.
-    pub restarts: usize,
 }
 
 /// What the lengths of the first deltas show.
@@ -175,7 +173,7 @@ impl Text {
         *self = Self {
             role: self.role,
             counted: self.counted,
-            restarts: self.restarts + 1,
+
             ..Self::default()
         };
     }

@@ -2,6 +2,7 @@
 
 mod asking;
 mod config;
+mod live;
 mod routing;
 mod running;
 mod safety;
