@@ -67,7 +67,8 @@ fn no_stream_that_ends_or_breaks_early_releases_a_cut_off_answer() {
         let (whole, bytes) = (texts(&bytes).unwrap(), Bytes::from(bytes));
         for end in (0..bytes.len()).filter(|&end| end % step == 0 || bytes[end] == b'\n') {
             for ending in [None, Some(Err(()))] {
-                let upstream = stream::iter([Ok(bytes.slice(..end))].into_iter().chain(ending));
+                let upstream =
+                    stream::iter([Ok(bytes.slice(..end))].into_iter().chain(ending.clone()));
                 let outcome = Outcome::of(upstream.heal(dialect, &policy));
                 if outcome.reason().is_none() {
                     assert_eq!(
@@ -177,7 +178,7 @@ fn live_release_sends_each_corpus_as_it_would_be_released() {
         "holding releases {released}; live release fails {} of them",
         only_held.len()
     );
-    assert!(released > 300 && only_held.len() <= 0, "{only_held:#?}");
+    assert!(released > 300 && only_held.is_empty(), "{only_held:#?}");
 }
 
 /// Prints how many replies that holding releases would fail in live mode, and which.

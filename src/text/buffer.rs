@@ -114,8 +114,7 @@ impl TextBuffer {
         live.committed(&self.bytes, rules.prefill)
     }
 
-    /// The items that have ended in what [`commit`](Self::commit) would give, since the last call. After
-    /// [`judge`](Self::judge) has released a value, they are all the rest of its items.
+    /// The items that have ended in what [`commit`](Self::commit) would give, since the last call.
     pub fn take_items(&mut self, rules: Rules<'_>) -> Vec<Item> {
         let live = self.live.get_or_insert_default();
         live.advance(&self.bytes, &mut self.tracker, rules);
@@ -158,44 +157,14 @@ impl TextBuffer {
 
     /// The verdict, once no more will come.
     pub fn judge(&mut self, rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
-        let verdict = match self.inspected {
+        match self.inspected {
             0 => judge(&self.bytes, rules, finish),
             _ => self.tracker.finish(&self.bytes, rules, finish),
-        };
-        if let Some(live) = &mut self.live {
-            live.finish(&self.bytes, verdict.as_ref().ok(), rules.prefill);
         }
-        verdict
     }
 
     /// A rejection that shows the text. The fault's offset counts from the end of the prefill.
     pub fn reject(&self, fault: Fault, rules: Rules<'_>) -> Rejection {
         Rejection::from(fault).with_raw(&self.bytes[rules.prefill..])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::policy::Policy;
-
-    #[test]
-    fn the_verdict_brings_the_items_that_waited_for_it() {
-        for (prefill, reply, early, late) in [
-            ("", "The list is: [2, 3]", "", "/0 /1"),
-            ("", "{\"a\": 1, \"b\": true", "/a", "/b"),
-            ("{\"a\":", " 1, \"b\": true", "/a", "/b"),
-            ("", "\"[1]\"", "", ""),
-            ("", "{\"a\": 1, \"b\": \"", "/a", ""),
-        ] {
-            let policy = Policy::default().with_prefill(prefill);
-            let rules = policy.settings().answer_rules();
-            let paths = |items: Vec<Item>| Vec::from_iter(items.iter().map(Item::path)).join(" ");
-            let mut text = TextBuffer::new(prefill.as_bytes());
-            text.bytes.extend_from_slice(reply.as_bytes());
-            assert_eq!(paths(text.take_items(rules)), early, "{reply}");
-            let _ = text.judge(rules, Finish::Stop);
-            assert_eq!(paths(text.take_items(rules)), late, "{reply}");
-        }
     }
 }

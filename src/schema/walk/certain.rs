@@ -6,19 +6,15 @@
 //! else can fit.
 
 use super::context::Context;
-use super::edit::{self, Edit, Editor};
-use super::frame::{Frame, Role, State, Want};
+use super::edit::{Edit, Editor};
+use super::frame::{Role, State, Want};
 use super::lost;
-use super::outcome::Outcome;
-use super::reading::{Next, Reading};
+use super::reading::{Next, ROOT, Reading};
 use crate::json::skip_space;
 use crate::schema::table::Table;
 use crate::schema::table::kind::Kind;
 use crate::schema::table::node::Reshape;
 use crate::schema::types::Types;
-
-/// The place of the root's frame, after the one around it.
-const ROOT: usize = 1;
 
 /// Makes the first edit of the root's reshape final, once it has only that one left to fit by.
 pub(super) fn reshape_root(reading: &mut Reading, cx: &Context<'_>) {
@@ -37,38 +33,6 @@ pub(super) fn reshape_root(reading: &mut Reading, cx: &Context<'_>) {
     };
     reading.edits = vec![root.opening_edit(reshape, child.start)];
     reading.is_reshaped = true;
-}
-
-/// Where the doubt in a frame that has closed began. The edits from there on are dropped, for its verdict to replace.
-pub(super) fn reopen(reading: &mut Reading, closed: &Frame, table: &Table) -> Option<usize> {
-    let from = if reading.is_reshaped && reading.frames.len() == ROOT {
-        closed.doubt.unwrap_or(closed.child.end)
-    } else if closed.states.iter().any(|it| is_live_reshape(it, table)) {
-        closed.start
-    } else {
-        closed.doubt?
-    };
-    let edits = &mut reading.edits;
-    edits.truncate(edits.partition_point(|edit| edit.span.start < from));
-    Some(from)
-}
-
-/// Takes note of the edits from `from` on in the `outcome` that a child of the innermost frame gave `want`.
-pub(super) fn note(reading: &mut Reading, want: Want, outcome: &Outcome, from: usize) {
-    let Outcome::Repaired(edits) = outcome else {
-        return;
-    };
-    let is_new = |edit: &Edit| edit.span.start >= from;
-    let mut edits = Vec::from_iter(edits.iter().filter(|it| is_new(it)).cloned());
-    // Under a root that is reshaped, the states that had to hold no longer count.
-    let is_needed = want.must_hold && (!reading.is_reshaped || reading.frames.len() == ROOT);
-    if is_needed && !reading.edits.last().is_some_and(is_new) {
-        edit::sort(&mut edits);
-        reading.edits.append(&mut edits);
-    } else {
-        let doubt = &mut reading.frame().doubt;
-        *doubt = doubt.or(Some(from));
-    }
 }
 
 /// Writes out what has become certain, up to `first_fault` at most. Returns whether that is the whole value.
@@ -135,10 +99,6 @@ fn reshaped_root_limit(reading: &Reading, cx: &Context<'_>) -> usize {
         }
         Some(_) => usize::MAX,
     }
-}
-
-fn is_live_reshape(state: &State, table: &Table) -> bool {
-    !state.outcome.fails() && table[state.node].reshape.is_some()
 }
 
 /// The reshapes that a frame may still fit by. One is ruled out as soon as the open child is of a kind it cannot take.

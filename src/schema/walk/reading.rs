@@ -5,18 +5,21 @@ use std::ops::Range;
 
 use super::context::Context;
 use super::edit::{self, Edit};
-use super::frame::{Frame, Role, Want, judge_scalar};
+use super::frame::{Frame, Role, State, Want, judge_scalar};
 use super::outcome::Outcome;
 use super::repair::{enum_case, strings};
 use super::shape::RootKeys;
 use super::tokens::{self, Token};
-use super::{certain, check, quick};
+use super::{check, quick};
 use crate::fix::FixKind;
 use crate::json::{quoted, skip_space};
+use crate::schema::table::Table;
 use crate::schema::table::kind::Kind;
 use crate::schema::table::node::{ANY, Id, heap};
 use crate::schema::types::Types;
 
+/// The place of the root's frame, after the one around it.
+pub(super) const ROOT: usize = 1;
 /// How many strings a decoded value may lie within.
 const MAX_ENCODINGS: usize = 3;
 /// How many states the open values may have together.
@@ -223,14 +226,14 @@ impl Reading {
         let span = closed.start..self.at + 1;
         closed.close(&cx.text[span.clone()], cx);
         let undecided = match self.pace {
-            Pace::Live => certain::reopen(self, &closed, cx.table),
+            Pace::Live => self.reopen(&closed, cx.table),
             Pace::Whole | Pace::Lagging => None,
         };
         for index in 0..self.frame().wants.len() {
             let want = self.frame().wants[index];
             let outcome = closed.verdict(want, cx);
             if let Some(from) = undecided {
-                certain::note(self, want, &outcome, from);
+                self.note(want, &outcome, from);
             }
             self.frame().take(want, outcome);
         }
@@ -238,6 +241,38 @@ impl Reading {
         closed.states.clear();
         self.spare.push(closed);
         self.end_value(span);
+    }
+
+    /// Where the doubt in a frame that has closed began. The edits from there on are dropped, for its verdict to replace.
+    fn reopen(&mut self, closed: &Frame, table: &Table) -> Option<usize> {
+        let from = if self.is_reshaped && self.frames.len() == ROOT {
+            closed.doubt.unwrap_or(closed.child.end)
+        } else if closed.states.iter().any(|it| is_live_reshape(it, table)) {
+            closed.start
+        } else {
+            closed.doubt?
+        };
+        let edits = &mut self.edits;
+        edits.truncate(edits.partition_point(|edit| edit.span.start < from));
+        Some(from)
+    }
+
+    /// Takes note of the edits from `from` on in the `outcome` that a child of the innermost frame gave `want`.
+    fn note(&mut self, want: Want, outcome: &Outcome, from: usize) {
+        let Outcome::Repaired(edits) = outcome else {
+            return;
+        };
+        let is_new = |edit: &Edit| edit.span.start >= from;
+        let mut edits = Vec::from_iter(edits.iter().filter(|it| is_new(it)).cloned());
+        // Under a root that is reshaped, the states that had to hold no longer count.
+        let is_needed = want.must_hold && (!self.is_reshaped || self.frames.len() == ROOT);
+        if is_needed && !self.edits.last().is_some_and(is_new) {
+            edit::sort(&mut edits);
+            self.edits.append(&mut edits);
+        } else {
+            let doubt = &mut self.frame().doubt;
+            *doubt = doubt.or(Some(from));
+        }
     }
 
     fn scalar(&mut self, span: Range<usize>, cx: &mut Context<'_>) {
@@ -260,7 +295,7 @@ impl Reading {
                     } else {
                         span.start
                     };
-                    certain::note(self, want, &outcome, from);
+                    self.note(want, &outcome, from);
                 }
             }
             self.frame().take(want, outcome);
@@ -337,4 +372,8 @@ impl Reading {
         edits.push(Edit::new(span, json).named(FixKind::Encoded));
         Some(Outcome::Repaired(edits))
     }
+}
+
+fn is_live_reshape(state: &State, table: &Table) -> bool {
+    !state.outcome.fails() && table[state.node].reshape.is_some()
 }

@@ -9,7 +9,6 @@ mod items;
 use follower::Follower;
 use items::Items;
 
-use super::answer::Answer;
 use super::choose::{Refusal, SHORT_PROSE};
 use super::found::Role;
 use super::rules::Rules;
@@ -22,10 +21,7 @@ use crate::rejection::Rejection;
 #[derive(Default)]
 pub(super) struct Live {
     follower: Option<Follower>,
-    /// It is made when items are first asked for.
-    items: Option<Items>,
-    /// After the verdict, the items that have not been taken.
-    last_items: Option<Vec<Item>>,
+    items: Items,
     /// The length of the text that has been read.
     read: usize,
     /// The values that start before this have turned out to be no answer.
@@ -38,7 +34,7 @@ impl Live {
     /// Reads what `text` has gained.
     #[inline]
     pub fn advance(&mut self, text: &[u8], tracker: &mut Tracker, rules: Rules<'_>) {
-        if text.len() == self.read || self.last_items.is_some() {
+        if text.len() == self.read {
             return;
         }
         match &mut self.follower {
@@ -91,30 +87,9 @@ impl Live {
     }
 
     pub fn take_items(&mut self, text: &[u8]) -> Vec<Item> {
-        let items = self.items.get_or_insert_default();
-        match (&mut self.last_items, &self.follower) {
-            (Some(last), _) => std::mem::take(last),
-            (None, Some(follower)) => items.take(follower.certain(text)),
-            (None, None) => Vec::new(),
-        }
-    }
-
-    /// Takes the verdict. Items that waited for it, or that no follower gave, come from the released `answer`.
-    pub fn finish(&mut self, text: &[u8], answer: Option<&Answer>, prefill: usize) {
-        let last = self.last_items.insert(Vec::new());
-        let (Some(answer), Some(items)) = (answer, &mut self.items) else {
-            return;
-        };
-        let (start, certain) = match &self.follower {
-            Some(follower) => (follower.start(), follower.certain(text)),
-            // The value may have begun anywhere in the prefill.
-            None if prefill > 0 && answer.span.start == prefill => return,
-            None => (answer.span.start, &[][..]),
-        };
-        let begun = text.get(start..prefill).unwrap_or_default();
-        let json = [begun, answer.json(text)].concat();
-        if json.starts_with(certain) && (begun.is_empty() || answer.span.start == prefill) {
-            *last = items.take(&json);
+        match &self.follower {
+            Some(follower) => self.items.take(follower.certain(text)),
+            None => Vec::new(),
         }
     }
 
