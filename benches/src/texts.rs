@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 use std::hint::black_box;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
+use memchr::memchr;
+use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -33,20 +36,17 @@ pub const REPAIRERS: &[(&str, Repair)] = &[
     }),
 ];
 
+static FENCE: LazyLock<Finder> = LazyLock::new(|| Finder::new("```"));
+
 /// Parse; else the first fence; else from the first bracket to the last.
 pub fn plain_check(text: &str) -> Option<Cow<'_, str>> {
     let parses = |text: &&str| serde_json::from_str::<IgnoredAny>(text).is_ok();
     let fence = || {
-        Some(
-            text.split_once("```")?
-                .1
-                .split_once('\n')?
-                .1
-                .split_once("```")?
-                .0
-                .trim(),
-        )
-        .filter(parses)
+        let bytes = text.as_bytes();
+        let marker = FENCE.find(bytes)?;
+        let start = marker + memchr(b'\n', &bytes[marker..])?;
+        let end = start + FENCE.find(&bytes[start..])?;
+        Some(text[start..end].trim_ascii()).filter(parses)
     };
     let brackets = || {
         text.get(text.find(['{', '['])?..=text.rfind(['}', ']'])?)
