@@ -89,6 +89,8 @@ const CALLS: &Phrases = &Phrases::new(&[
     "tool",
     "tools",
 ]);
+/// Tags whose content is a whole call as one JSON value.
+const WHOLE_CALL_TAGS: &[&str] = &["tool_call", "function_call"];
 /// What follows one of these, as a token or after one, is not the model's.
 const OTHER_SPEAKERS: &[&str] = &["user", "human", "system", "tool", "observation", "ipython"];
 /// The tokens that end a turn, without their brackets and bars.
@@ -284,6 +286,11 @@ fn special_token(name: &[u8], before: &[u8], after: &[u8]) -> Tag {
     }
 }
 
+/// Whether `tag` opens one of the [`WHOLE_CALL_TAGS`].
+pub(super) fn opens_whole_call(tag: &[u8]) -> bool {
+    matches!(tag, [b'<', name @ .., b'>'] if is_one_of(name, WHOLE_CALL_TAGS))
+}
+
 fn xml_tag(inside: &[u8], before: &[u8], after: &[u8]) -> Option<Tag> {
     let name = &inside[..inside.find_byteset(b" =").unwrap_or(inside.len())];
     let word = name.strip_prefix(b"/").unwrap_or(name);
@@ -292,7 +299,7 @@ fn xml_tag(inside: &[u8], before: &[u8], after: &[u8]) -> Option<Tag> {
     }
     let closes = name.starts_with(b"/");
     let is_block = closes || matches!(before.last(), None | Some(b'\n' | b'>'));
-    let holds_whole_call = is_one_of(word, &["tool_call", "function_call"])
+    let holds_whole_call = is_one_of(word, WHOLE_CALL_TAGS)
         && inside == name
         && (closes || matches!(after.trim_ascii_start().first(), Some(b'{' | b'[' | b'`')));
     Some(if speaks_of_thinking(name) {

@@ -14,8 +14,8 @@ pub(super) use refusal::Refusal;
 
 use super::answer::Answer;
 use super::found::{Found, Markup};
+use super::markup::opens_whole_call;
 use super::rules::{Rules, Subject};
-use super::vocabulary::is_one_of;
 use crate::finish::Finish;
 use crate::fix::FixKind;
 use crate::level::Level;
@@ -97,5 +97,5 @@ fn is_in_call_tag(text: &[u8], markup: &[Markup], start: usize) -> bool {
     let tag = markup
         .iter()
         .rfind(|piece| piece.kind == FixKind::Tag && piece.span.end <= start);
-    tag.is_some_and(|tag| is_one_of(&text[tag.span.clone()], &["<tool_call>", "<function_call>"]))
+    tag.is_some_and(|tag| opens_whole_call(&text[tag.span.clone()]))
 }
