@@ -55,8 +55,8 @@ pub(super) struct Live {
 struct Sending {
     editor: Editor,
     /// The block that all of the answer goes into, and an offset that it has.
-    keeper: Option<Place>,
-    keeper_offset: usize,
+    block: Option<Place>,
+    block_offset: usize,
     /// How often the answer had started again before.
     restarts: usize,
     sent: Vec<u8>,
@@ -103,7 +103,7 @@ impl Live {
             } => (grew_answer, is_unique),
         };
         if let Some(answer) = &mut self.answer {
-            answer.is_sealed |= is_unique || choice.block != answer.keeper;
+            answer.is_sealed |= is_unique || choice.block != answer.block;
             // What has gone out was a preamble, and the new text does not continue it.
             if choice.restarts != answer.restarts {
                 return false;
@@ -120,25 +120,20 @@ impl Live {
 
     /// Reasoning flows as it is, until the answer's first block or text has come.
     fn send_reasoning(&mut self, arrival: Arrival<'_>, parts: Parts<'_>) -> bool {
-        let Parts {
-            decoder,
-            reply,
-            hold,
-            out,
-            has_passed,
-        } = parts;
+        let reply = &parts.reply;
         let has_block = |choice: &Choice| choice.block.is_some() || choice.has_preamble;
         let has_answer = reply.choices.iter().any(has_block) || !reply.blocks.messages.is_empty();
         if has_answer || reply.progress == self.progress {
             return false;
         }
         self.progress = reply.progress;
-        replay_all(&std::mem::take(hold), &decoder.skeletons.all, out);
-        out.extend_from_slice(match arrival {
+        let skeletons = &parts.decoder.skeletons.all;
+        replay_all(&std::mem::take(parts.hold), skeletons, parts.out);
+        parts.out.extend_from_slice(match arrival {
             Arrival::Matched { source, found, .. } => &source[..found.length],
             Arrival::Parsed { event, .. } => event,
         });
-        *has_passed = true;
+        *parts.has_passed = true;
         true
     }
 
@@ -219,8 +214,8 @@ impl Live {
         };
         // It was the only choice when it began.
         let choice = answer
-            .keeper
-            .and_then(|keeper| reply.choice(keeper.choice))
+            .block
+            .and_then(|block| reply.choice(block.choice))
             .unwrap_or(&reply.choices[0]);
         let text = &reply.texts[choice.text];
         let unchanged = || Replacement::Other(text.generated().into());
@@ -228,8 +223,7 @@ impl Live {
         let is_same_answer = matches!(
             plan.choice(choice.index).scope,
             Scope::None | Scope::Value { .. }
-        ) && reply.block_at(choice.index, answer.keeper_offset)
-            == answer.keeper;
+        ) && reply.block_at(choice.index, answer.block_offset) == answer.block;
         let Some(rest) = plan
             .released(choice.text, text)
             .strip_prefix(&answer.sent[..])
@@ -241,7 +235,7 @@ impl Live {
         write_delta(&answer.last_event, rest, decoder, out);
         let choice_plan = plan.choice(choice.index);
         choice_plan.scope = Scope::Value {
-            start: answer.keeper_offset,
+            start: answer.block_offset,
         };
         choice_plan.is_sent = true;
         Ok(())
@@ -254,20 +248,19 @@ impl Sending {
         let choice = &mut reply.choices[0];
         choice.has_sent_answer = true;
         let restarts = choice.restarts;
-        let (keeper, keeper_offset) =
-            (choice.block, reply.texts[choice.text].generated().len() - 1);
+        let (block, block_offset) = (choice.block, reply.texts[choice.text].generated().len() - 1);
         let mut plan = Plan::default();
         plan.texts
             .insert(choice.text, Replacement::Other(Vec::new()));
         plan.choice(choice.index).scope = Scope::Value {
-            start: keeper_offset,
+            start: block_offset,
         };
         plan.choice(choice.index).is_sent = true;
         let editor = Editor::new(decoder.format(), plan, reply, is_first_event);
         Box::new(Self {
             editor,
-            keeper,
-            keeper_offset,
+            block,
+            block_offset,
             restarts,
             sent,
             last_event: Vec::new(),
