@@ -8,7 +8,7 @@
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::latex::{LONGEST_COMMAND, command_at};
-use super::simd::{Bits, Classes, Marks, STRIPE, Stripe};
+use super::simd::{Bits, Classes, Marks, STRIPE, StringBits, Strings, Stripe};
 use super::token::{is_space, unicode_escape_end};
 
 /// Room after a stripe for the longest token that is visited: a LaTeX command.
@@ -46,10 +46,7 @@ pub(crate) struct Scanner {
 /// The state at the end of a stripe, with which each operation on the next stripe starts.
 #[derive(Clone, Copy, Debug, Default)]
 struct Carry {
-    backslash: bool,
-    even_backslashes: bool,
-    escaped: bool,
-    in_string: bool,
+    strings: Strings,
     scalar: bool,
     in_number: bool,
     leading_minus: bool,
@@ -111,12 +108,11 @@ impl Scanner {
         let stripe = Stripe::at_start_of(text);
         let (class, carry) = (stripe.classes(simd), &mut self.carry);
 
-        let escaped = carry
-            .escaping(class.backslash)
-            .next_byte(&mut carry.escaped);
-        let quote = class.quote & !escaped;
-        let in_string = quote.parity(&mut carry.in_string);
-
+        let StringBits {
+            escaped,
+            quote,
+            in_string,
+        } = carry.strings.next(class.quote, class.backslash);
         let outside = !(in_string | quote);
         let (open, close) = (class.open & outside, class.close & outside);
         // A raw control character before any closer is certainly inside the value. Returning now skips the rest
@@ -249,19 +245,6 @@ impl Scanner {
 }
 
 impl Carry {
-    /// The backslashes that escape the next byte: every other one of each run.
-    #[inline(always)]
-    fn escaping<S: Simd>(&mut self, backslash: Bits<S>) -> Bits<S> {
-        let repeated = backslash & backslash.next_byte(&mut self.backslash);
-        if repeated.is_empty() {
-            self.even_backslashes = false;
-            return backslash;
-        }
-        let even_runs =
-            backslash.runs_from((backslash ^ repeated).even(), &mut self.even_backslashes);
-        backslash ^ backslash.even() ^ even_runs
-    }
-
     /// The bytes that break the grammar of numbers.
     #[inline(always)]
     fn numbers<S: Simd>(

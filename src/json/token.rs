@@ -53,6 +53,7 @@ pub(crate) fn string_end(text: &[u8], at: usize) -> Option<(usize, bool)> {
     }
 }
 
+#[inline(never)]
 fn escaped_string_end(text: &[u8], mut at: usize) -> Option<usize> {
     let mut specials = Specials::of(text);
     while *text.get(at)? == b'\\' {

@@ -97,6 +97,22 @@ impl<'a> Stripe<'a> {
         }
     }
 
+    /// The bytes that nesting depends on: quotes, backslashes and brackets.
+    #[inline(always)]
+    pub fn nesting_classes<S: Simd>(&self, simd: S) -> [Bits<S>; 3] {
+        self.classify(
+            simd,
+            #[inline(always)]
+            |bytes| {
+                [
+                    bytes.simd_eq(b'"').to_bitmask(),
+                    bytes.simd_eq(b'\\').to_bitmask(),
+                    ((bytes | 0x20).simd_eq(b'{') | (bytes | 0x20).simd_eq(b'}')).to_bitmask(),
+                ]
+            },
+        )
+    }
+
     /// The bytes that only exponents have: `e` or `E`, and `+`.
     #[inline(always)]
     pub fn exponent_classes<S: Simd>(&self, simd: S) -> [Bits<S>; 2] {

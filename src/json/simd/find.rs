@@ -3,16 +3,17 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, i8x16, mask8x16, u8x16, u8x64};
 
-/// The first position from `at` on that `test` picks, or the length. These searches are a few bytes long, so they
+/// Runs `search` for the first position from `at` on that `test` picks. These searches are a few bytes long, so they
 /// use the vectors that every processor of the target has and are inlined, where `memchr` would cost a call.
 macro_rules! find {
-    ($text:ident, $at:ident, |$bytes:ident| $test:expr) => {
-        dispatch!(Level::baseline(), simd => find_with(simd, $text, $at, #[inline(always)] |$bytes| $test))
+    ($search:ident, $text:ident, $at:ident, |$bytes:ident| $test:expr) => {
+        dispatch!(Level::baseline(), simd => $search(simd, $text, $at, #[inline(always)] |$bytes| $test))
     };
 }
 
+/// Gives the length if there is none.
 #[inline(always)]
-fn find_with<S: Simd>(
+fn by_blocks<S: Simd>(
     simd: S,
     text: &[u8],
     mut at: usize,
@@ -25,24 +26,55 @@ fn find_with<S: Simd>(
         }
         at += 16;
     }
-    let Some(last) = text.len().checked_sub(16) else {
-        return (at..text.len())
-            .find(|&at| test(u8x16::splat(simd, text[at])).any_true())
-            .unwrap_or(text.len());
+    in_tail(simd, text, at, test)
+}
+
+#[inline(never)]
+fn in_tail<S: Simd>(
+    simd: S,
+    text: &[u8],
+    at: usize,
+    test: impl Fn(u8x16<S>) -> mask8x16<S>,
+) -> usize {
+    let found = match text.len() {
+        16.. => in_one_block(simd, text, at, test),
+        _ => (at..text.len()).find(|&at| test(u8x16::splat(simd, text[at])).any_true()),
     };
-    // The last block overlaps bytes that were already passed.
-    let found = test(u8x16::from_slice(simd, &text[last..])).to_bitmask() >> (at - last).min(16);
-    if found == 0 {
-        text.len()
-    } else {
-        at + found.trailing_zeros() as usize
+    found.unwrap_or(text.len())
+}
+
+/// Like [`by_blocks`], for searches that start near the end so often that a branch for that would be mispredicted.
+#[inline(always)]
+fn near_end<S: Simd>(
+    simd: S,
+    text: &[u8],
+    at: usize,
+    test: impl Fn(u8x16<S>) -> mask8x16<S> + Copy,
+) -> usize {
+    match in_one_block(simd, text, at, test) {
+        Some(found) => found,
+        None => by_blocks(simd, text, at, test),
     }
+}
+
+/// Looks at the block at `at`, or at the last one, which then overlaps bytes that were already passed.
+#[inline(always)]
+fn in_one_block<S: Simd>(
+    simd: S,
+    text: &[u8],
+    at: usize,
+    test: impl Fn(u8x16<S>) -> mask8x16<S>,
+) -> Option<usize> {
+    let start = at.min(text.len().checked_sub(16)?);
+    let block = u8x16::from_slice(simd, &text[start..start + 16]);
+    let found = test(block).to_bitmask() >> (at - start).min(16);
+    (found != 0).then(|| at + found.trailing_zeros() as usize)
 }
 
 /// The next quote, backslash, control character or `also`.
 #[inline(always)]
 pub(crate) fn find_in_string(text: &[u8], at: usize, also: u8) -> usize {
-    find!(text, at, |bytes| bytes.simd_eq(b'"')
+    find!(by_blocks, text, at, |bytes| bytes.simd_eq(b'"')
         | bytes.simd_eq(b'\\')
         | bytes.simd_eq(also)
         | bytes.simd_le(0x1f))
@@ -93,7 +125,7 @@ impl<'a> Specials<'a> {
 /// The next quote, backslash, control character or byte that is not ASCII.
 #[inline(always)]
 pub(crate) fn find_unplain(text: &[u8], at: usize) -> usize {
-    find!(text, at, |bytes| bytes.simd_eq(b'"')
+    find!(near_end, text, at, |bytes| bytes.simd_eq(b'"')
         | bytes.simd_eq(b'\\')
         | bytes.bitcast::<i8x16<_>>().simd_lt(0x20))
 }
@@ -101,7 +133,7 @@ pub(crate) fn find_unplain(text: &[u8], at: usize) -> usize {
 /// The next of `wanted`, which may be more than the three that `memchr` takes.
 #[inline(always)]
 pub(crate) fn find_any<const N: usize>(text: &[u8], at: usize, wanted: [u8; N]) -> usize {
-    find!(text, at, |bytes| wanted
+    find!(by_blocks, text, at, |bytes| wanted
         .iter()
         .fold(bytes.simd_eq(wanted[0]), |found, &byte| found
             | bytes.simd_eq(byte)))
@@ -110,7 +142,7 @@ pub(crate) fn find_any<const N: usize>(text: &[u8], at: usize, wanted: [u8; N]) 
 /// The next byte that is not a plain space.
 #[inline(always)]
 pub(crate) fn skip_indent(text: &[u8], at: usize) -> usize {
-    find!(text, at, |bytes| !bytes.simd_eq(b' '))
+    find!(by_blocks, text, at, |bytes| !bytes.simd_eq(b' '))
 }
 
 #[cfg(test)]

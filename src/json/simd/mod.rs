@@ -5,10 +5,12 @@
 mod bits;
 mod classes;
 mod find;
+mod strings;
 
 pub(super) use bits::{Bits, Marks, STRIPE};
 pub(super) use classes::{Classes, Stripe};
 pub(crate) use find::{Specials, find_any, find_in_string, find_unplain, skip_indent};
+pub(super) use strings::{StringBits, Strings};
 
 /// Every level that this machine can run.
 #[cfg(test)]

@@ -43,6 +43,7 @@ struct Entry {
     next: u32,
     kind: Kind,
     escaped: bool,
+    is_key: bool,
 }
 
 impl Tree {
@@ -118,6 +119,7 @@ impl Tree {
             next,
             kind,
             escaped,
+            is_key: false,
         });
         span.end
     }
@@ -128,14 +130,28 @@ impl Tree {
         Some(self.push(Kind::String, at..quote + 1, escaped))
     }
 
+    #[inline(always)]
+    fn push_key(&mut self, text: &[u8], at: usize) -> Option<usize> {
+        let end = self.push_string(text, at)?;
+        self.entries.last_mut()?.is_key = true;
+        Some(end)
+    }
+
     fn fill(&mut self, text: &[u8], max_entries: usize) -> Option<()> {
         /// The next byte that is not white space; looking first saves a branch in minified text.
         #[inline(always)]
         fn peek(text: &[u8], at: &mut usize) -> Option<u8> {
-            if *text.get(*at)? <= b' ' {
-                *at = skip_space(text, *at);
+            let byte = *text.get(*at)?;
+            if byte > b' ' {
+                return Some(byte);
             }
+            *at = space_end(text, *at);
             text.get(*at).copied()
+        }
+
+        #[cold]
+        fn space_end(text: &[u8], at: usize) -> usize {
+            skip_space(text, at)
         }
 
         let (mut at, mut parent, mut in_object) = (0, 0, false);
@@ -144,7 +160,7 @@ impl Tree {
                 if peek(text, &mut at)? != b'"' {
                     return None;
                 }
-                at = self.push_string(text, at)?;
+                at = self.push_key(text, at)?;
                 if peek(text, &mut at)? != b':' {
                     return None;
                 }
@@ -345,14 +361,28 @@ impl<'a> Node<'a> {
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Node<'a>; N] {
         let mut found = [0; N];
         for (key, value) in self.members() {
-            let key = key.text();
-            for (wanted, found) in keys.iter().zip(&mut found) {
-                if *key == *wanted.as_bytes() {
-                    *found = value.index;
-                }
+            let Entry {
+                start,
+                end,
+                escaped,
+                ..
+            } = *key.entry();
+            let nth = if escaped {
+                key.position_among(&keys)
+            } else {
+                let key = &self.text[start as usize + 1..end as usize - 1];
+                keys.iter().position(|wanted| key == wanted.as_bytes())
+            };
+            if let Some(nth) = nth {
+                found[nth] = value.index;
             }
         }
         found.map(|index| self.at(index))
+    }
+
+    #[cold]
+    fn position_among(self, texts: &[&str]) -> Option<usize> {
+        texts.iter().position(|text| self.is(text))
     }
 
     #[inline]
@@ -362,11 +392,11 @@ impl<'a> Node<'a> {
 
     /// Every string and number in it that is not a key, in order.
     pub fn leaves(self) -> impl Iterator<Item = Node<'a>> {
-        let is_key =
-            move |node: &Node| self.text.get(skip_space(self.text, node.span().end)) == Some(&b':');
-        (self.index..self.entry().next as usize)
-            .map(move |index| self.at(index))
-            .filter(move |node| matches!(node.kind(), Kind::String | Kind::Number) && !is_key(node))
+        let entries = &self.entries[self.index..self.entry().next as usize];
+        (self.index..)
+            .zip(entries)
+            .filter(|(_, entry)| matches!(entry.kind, Kind::String | Kind::Number) && !entry.is_key)
+            .map(move |(index, _)| self.at(index))
     }
 
     /// Whether both are one value, apart from layout, escapes and the order of keys. Numbers must be spelled alike.

@@ -1,8 +1,8 @@
 //! Parsing only the parts of a large document that will be looked at.
 
 use super::{Kind, Node, Tree, TreeError};
-use crate::json::simd::find_any;
-use crate::json::token::{scalar_end, skip_space, string_end};
+use crate::json::skip::container_end;
+use crate::json::token::{scalar_end, skip_space};
 
 /// An outline goes no deeper than this, which bounds the recursion.
 const MAX_DEPTH: usize = 12;
@@ -112,7 +112,7 @@ impl Parser<'_> {
         if *self.text.get(at)? != b'"' {
             return None;
         }
-        let key_end = self.tree.push_string(self.text, at)?;
+        let key_end = self.tree.push_key(self.text, at)?;
         let colon = skip_space(self.text, key_end);
         if *self.text.get(colon)? != b':' {
             return None;
@@ -140,21 +140,6 @@ impl Parser<'_> {
         } else {
             Detail::Nothing
         }
-    }
-}
-
-/// The end of the container that opens at `at`, by counting the brackets outside strings.
-fn container_end(text: &[u8], mut at: usize) -> Option<usize> {
-    let mut depth = 0usize;
-    loop {
-        at = find_any(text, at, *b"\"{}[]");
-        match text.get(at)? {
-            b'"' => at = string_end(text, at + 1)?.0,
-            b'{' | b'[' => depth += 1,
-            _ if depth == 1 => return Some(at + 1),
-            _ => depth -= 1,
-        }
-        at += 1;
     }
 }
 
