@@ -86,9 +86,9 @@ impl TextBuffer {
         }
         self.due = length + step.max(1);
 
-        // Growing by half, not by doubling, keeps the memory close to the text.
+        // Growing by a quarter, not by doubling, keeps the memory close to the text.
         if self.bytes.capacity() - length < SCAN_STEP + SCAN_STEP / 8 {
-            self.bytes.reserve_exact((length / 2).max(2 * SCAN_STEP));
+            self.bytes.reserve_exact((length / 4).max(2 * SCAN_STEP));
         }
         Ok(())
     }
@@ -157,9 +157,10 @@ impl TextBuffer {
 
     /// The verdict, once no more will come.
     pub fn judge(&mut self, rules: Rules<'_>, finish: Finish) -> Result<Answer, Rejection> {
-        match self.inspected {
-            0 => judge(&self.bytes, rules, finish),
-            _ => self.tracker.finish(&self.bytes, rules, finish),
+        if self.tracker.has_begun() {
+            self.tracker.finish(&self.bytes, rules, finish)
+        } else {
+            judge(&self.bytes, rules, finish)
         }
     }
 

@@ -23,17 +23,20 @@ pub(super) fn is_unspaced_script(character: char) -> bool {
 }
 
 #[inline]
-pub(super) fn skip_blank(text: &[u8], mut at: usize) -> usize {
-    loop {
-        at = skip_space(text, at);
-        if text.get(at).is_none_or(u8::is_ascii_graphic) {
-            return at;
-        }
-        match char_at(text, at) {
-            Some(character) if is_blank(character) => at += character.len_utf8(),
-            _ => return at,
-        }
+pub(super) fn skip_blank(text: &[u8], at: usize) -> usize {
+    let at = skip_space(text, at);
+    if text.get(at).is_none_or(u8::is_ascii_graphic) {
+        return at;
     }
+    skip_unusual_blank(text, at)
+}
+
+#[cold]
+fn skip_unusual_blank(text: &[u8], mut at: usize) -> usize {
+    while let Some(blank) = char_at(text, at).filter(|&character| is_blank(character)) {
+        at = skip_space(text, at + blank.len_utf8());
+    }
+    at
 }
 
 /// The byte at `at` and its width, with a full-width form read as its ASCII one. At the end it is 0, with no width.

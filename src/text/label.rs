@@ -5,8 +5,9 @@ use bstr::ByteSlice;
 use super::chars::is_blank;
 use super::vocabulary::{
     ANSWERS, APOLOGIES, CITATIONS, HEDGES, JSON, LINKS, NON_ANSWERS, PREPOSITIONS, is_one_of,
-    last_word, mentions,
+    last_word, mentions, mentions_any,
 };
+use crate::json::find_any;
 
 /// A name such as "Date of birth" has at most this many words. More make a sentence.
 const NAME_WORDS: usize = 3;
@@ -14,15 +15,40 @@ const NAME_WORDS: usize = 3;
 const NAME_BYTES: usize = 30;
 
 /// `text` without white space and Markdown's emphasis at its ends.
+#[inline]
 pub(super) fn plain(text: &[u8]) -> &[u8] {
-    let is_emphasis = |character| matches!(character, '*' | '_' | '`');
-    let is_kept = |byte: u8| byte.is_ascii_graphic() && !is_emphasis(char::from(byte));
-    match text.trim_ascii() {
-        [] => &[],
-        // This spares most text the decoding.
-        trimmed @ &[first, .., last] if is_kept(first) && is_kept(last) => trimmed,
-        trimmed => trimmed.trim_with(|character| is_emphasis(character) || is_blank(character)),
+    plain_end(plain_start(text))
+}
+
+#[inline]
+fn plain_start(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = match text {
+            [first, rest @ ..] if is_ascii_trimming(*first) => rest,
+            [0x80..=0xff, ..] => return text.trim_start_with(is_trimming),
+            _ => return text,
+        };
     }
+}
+
+/// `text` without white space and Markdown's emphasis at its end.
+#[inline]
+pub(super) fn plain_end(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = match text {
+            [rest @ .., last] if is_ascii_trimming(*last) => rest,
+            [.., 0x80..=0xff] => return text.trim_end_with(is_trimming),
+            _ => return text,
+        };
+    }
+}
+
+fn is_ascii_trimming(byte: u8) -> bool {
+    matches!(byte, b'\t'..=b'\r' | b' ' | b'*' | b'_' | b'`')
+}
+
+fn is_trimming(character: char) -> bool {
+    is_blank(character) || u8::try_from(character).is_ok_and(is_ascii_trimming)
 }
 
 /// What stands before the colon that ends `text`.
@@ -35,7 +61,7 @@ pub(super) fn before_colon(text: &[u8]) -> Option<&[u8]> {
 
 /// The last sentence of `text`, which is empty if `text` ends one.
 pub(super) fn last_sentence(text: &[u8]) -> &[u8] {
-    let ends_sentence = |&end: &usize| match text[..end] {
+    let ends_sentence = |end: usize| match text[..end] {
         [.., b'\n'] => true,
         [.., b'e', b'.', b'g', b'.'] => false,
         [.., b'.' | b'!' | b'?'] => text.get(end).is_none_or(|&next| next == b' '),
@@ -44,7 +70,15 @@ pub(super) fn last_sentence(text: &[u8]) -> &[u8] {
             .any(|stop| text[..end].ends_with_str(stop)),
         _ => false,
     };
-    text[(1..=text.len()).rfind(ends_sentence).unwrap_or(0)..].trim_ascii_start()
+    let may_end = |byte: &u8| matches!(byte, b'\n' | b'.' | b'!' | b'?' | 0x80..);
+    let mut before = text;
+    while let Some(last) = before.iter().rposition(may_end) {
+        if ends_sentence(last + 1) {
+            return text[last + 1..].trim_ascii_start();
+        }
+        before = &text[..last];
+    }
+    text.trim_ascii_start()
 }
 
 pub(super) fn has_comma(text: &[u8]) -> bool {
@@ -83,7 +117,9 @@ impl<'a> Field<'a> {
 /// A name is short, so only the start of the line is searched.
 fn split_at_colon(line: &[u8]) -> Option<(&[u8], &[u8])> {
     // Most lines have no colon, of either width.
-    line.find_byteset(b":\xef")?;
+    if find_any(line, 0, *b":\xef") == line.len() {
+        return None;
+    }
     let mut start = line.char_indices().take(2 * NAME_BYTES);
     let (colon, end, _) = start.find(|(_, _, character)| matches!(character, ':' | '：'))?;
     Some((&line[..colon], &line[end..]))
@@ -111,8 +147,7 @@ pub(super) fn announces_answer(clause: &[u8]) -> bool {
     mentions(clause, ANSWERS)
         && !introduces_non_answer(clause)
         && !is_one_of(subject(clause), CITATIONS)
-        && !mentions(clause, HEDGES)
-        && !mentions(clause, APOLOGIES)
+        && !mentions_any(clause, [HEDGES, APOLOGIES])
 }
 
 #[cfg(test)]

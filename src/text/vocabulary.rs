@@ -168,40 +168,52 @@ pub(super) const STAND_INS: &[&str] = &[
     "string", "str", "number", "integer", "int", "float", "boolean", "bool", "value",
 ];
 
-/// Words and phrases to look for in prose.
+/// Up to 64 words and phrases to look for in prose.
 pub(super) struct Phrases {
     pub all: &'static [&'static str],
-    /// For each initial, a bit for each length that a first word has. That rules out nearly every word in one step.
-    lengths: [u32; INITIALS],
+    /// A bit for each phrase that has this initial, and for each whose first word has this length. The two together
+    /// rule out nearly every word in one step.
+    by_initial: [u64; 32],
+    by_length: [u64; 32],
 }
-
-/// The low five bits of a letter are the same in either case.
-const INITIALS: usize = 32;
 
 impl Phrases {
     pub const fn new(all: &'static [&'static str]) -> Self {
-        let (mut lengths, mut index) = ([0; INITIALS], 0);
+        let (mut by_initial, mut by_length, mut index) = ([0; 32], [0; 32], 0);
         while index < all.len() {
             let phrase = all[index].as_bytes();
-            lengths[phrase[0] as usize % INITIALS] |= 1 << word_length(phrase);
+            // The low five bits of a letter are the same in either case.
+            by_initial[phrase[0] as usize % 32] |= 1 << index;
+            by_length[word_length(phrase)] |= 1 << index;
             index += 1;
         }
-        Self { all, lengths }
+        Self {
+            all,
+            by_initial,
+            by_length,
+        }
     }
 
     /// Whether `text`, whose first word has this length, starts with one of them.
     #[inline]
     fn start(&self, text: &[u8], length: usize) -> bool {
-        let is_whole = |phrase: &&str| {
-            starts_with_ignoring_case(text, phrase)
-                && (phrase.ends_with(' ')
-                    || !text.get(phrase.len()).is_some_and(u8::is_ascii_alphabetic))
+        let (Some(&initial), Some(of_length)) = (text.first(), self.by_length.get(length)) else {
+            return false;
         };
-        let lengths = text
-            .first()
-            .map_or(0, |&initial| self.lengths[usize::from(initial) % INITIALS]);
-        length < 32 && lengths & (1 << length) != 0 && self.all.iter().any(is_whole)
+        let mut candidates = self.by_initial[usize::from(initial) % 32] & of_length;
+        while candidates != 0 {
+            if starts_with_words(text, self.all[candidates.trailing_zeros() as usize]) {
+                return true;
+            }
+            candidates &= candidates - 1;
+        }
+        false
     }
+}
+
+fn starts_with_words(text: &[u8], phrase: &str) -> bool {
+    starts_with_ignoring_case(text, phrase)
+        && (phrase.ends_with(' ') || !text.get(phrase.len()).is_some_and(u8::is_ascii_alphabetic))
 }
 
 /// How many ASCII letters `text` starts with.
@@ -214,10 +226,15 @@ const fn word_length(text: &[u8]) -> usize {
 }
 
 /// Whether `text` has one of `phrases` as whole words, in any letter case.
-pub(super) fn mentions(mut text: &[u8], phrases: &Phrases) -> bool {
+pub(super) fn mentions(text: &[u8], phrases: &Phrases) -> bool {
+    mentions_any(text, [phrases])
+}
+
+/// Like [`mentions`], for several lists in one pass.
+pub(super) fn mentions_any<const N: usize>(mut text: &[u8], lists: [&Phrases; N]) -> bool {
     while !text.is_empty() {
         let length = word_length(text);
-        if length > 0 && phrases.start(text, length) {
+        if length > 0 && lists.iter().any(|phrases| phrases.start(text, length)) {
             return true;
         }
         text = &text[text.len().min(length + 1)..];
@@ -229,6 +246,7 @@ pub(super) fn starts_with_phrase(text: &[u8], phrases: &Phrases) -> bool {
     phrases.start(text, word_length(text))
 }
 
+#[inline]
 pub(super) fn is_one_of(word: &[u8], words: &[&str]) -> bool {
     words
         .iter()

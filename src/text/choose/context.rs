@@ -63,8 +63,8 @@ fn check_prose(
         return Err(Reason::Placeholder.at(span.start, "the value is a template"));
     }
     let shares_line = text[..span.start]
-        .trim_end_with(|blank| blank == ' ')
-        .last()
+        .iter()
+        .rfind(|&&byte| byte != b' ')
         .is_some_and(|last| !b"\n>".contains(last));
     let in_sentence = value.role == Role::InSentence || (value.label != Label::None && shares_line);
     if in_sentence && is_in_request(json, rules.request) {
@@ -95,7 +95,7 @@ fn check_prose(
 fn strings(json: &[u8]) -> impl Iterator<Item = (std::ops::Range<usize>, bool)> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        let start = at + memchr::memchr(b'"', &json[at..])?;
+        let start = find_any(json, at, [b'"']);
         let (close, _) = crate::json::string_end(json, start + 1)?;
         at = close + 1;
         Some((
@@ -135,7 +135,23 @@ pub(crate) fn is_in_request(json: &[u8], request: &[u8]) -> bool {
 /// The first sentence from `at` on that starts by taking something back.
 fn retraction(text: &[u8], mut at: usize) -> Option<usize> {
     while at < text.len() {
-        let is_lead_in = |byte: &&u8| byte.is_ascii_whitespace() || b"*_(`,.!?>-/#".contains(byte);
+        let is_lead_in = |byte: &&u8| {
+            byte.is_ascii_whitespace()
+                || matches!(
+                    byte,
+                    b'*' | b'_'
+                        | b'('
+                        | b'`'
+                        | b','
+                        | b'.'
+                        | b'!'
+                        | b'?'
+                        | b'>'
+                        | b'-'
+                        | b'/'
+                        | b'#'
+                )
+        };
         at += text[at..].iter().take_while(is_lead_in).count();
         if starts_with_phrase(&text[at..], RETRACTIONS) {
             return Some(at);
@@ -151,18 +167,19 @@ fn omission(text: &[u8], end: usize, json: &[u8]) -> Option<usize> {
     if let Some(fence) = fence_at(text, at) {
         at = skip_blank(text, fence.end);
     }
-    let line = text[at..].lines().next()?;
-    let is_count = json[0] == b'['
-        && line.starts_with(b"(")
-        && (line.iter().any(u8::is_ascii_digit) || names_omission(line));
-    (is_count || starts_with_ellipsis(line)).then_some(at)
+    let rest = &text[at..];
+    let counts = |line: &[u8]| line.iter().any(u8::is_ascii_digit) || names_omission(line);
+    let is_count =
+        json[0] == b'[' && rest.starts_with(b"(") && rest.lines().next().is_some_and(counts);
+    (is_count || starts_with_ellipsis(rest)).then_some(at)
 }
 
 /// The scalar that ends a sentence such as "The result is 5.", if the sentence may give the answer.
 fn stated_scalar(line: &[u8], label: Label) -> Option<&[u8]> {
     let line = plain(line);
-    let (clause, word) = plain(line.strip_suffix(b".").unwrap_or(line)).rsplit_once_str(" ")?;
-    let word = plain(word);
+    let line = plain(line.strip_suffix(b".").unwrap_or(line));
+    let space = line.iter().rposition(|&byte| byte == b' ')?;
+    let (clause, word) = (&line[..space], plain(&line[space..]));
     let is_announced =
         || is_one_of(last_word(clause), LINKS) && is_one_of(subject(clause), FINAL_ANSWERS);
     (is_scalar(word) && (label == Label::Unknown || is_announced())).then_some(word)
@@ -180,9 +197,10 @@ fn later_answer(text: &[u8], end: usize, value: &Value) -> Option<usize> {
         known.binary_search(&squeeze(answer)).is_err()
     };
     let mut at = end;
-    for line in text[end..].lines_with_terminator() {
+    while at < text.len() {
         let start = at;
-        at += line.len();
+        at = text.len().min(find_any(text, start, [b'\n']) + 1);
+        let line = &text[start..at];
         let Some(Field {
             name,
             value: mut rest,

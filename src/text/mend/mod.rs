@@ -34,6 +34,7 @@ use super::chars::{punctuation, starts_with_fence};
 use super::gap::Gap;
 use super::markup::starts_like_end_tag;
 use crate::fix::FixKind;
+use crate::json::skip_space;
 use crate::reason::Reason;
 use crate::rejection::Fault;
 
@@ -199,25 +200,37 @@ impl Mender {
     #[inline(always)]
     fn value(&mut self, text: &[u8], ended: bool) -> Result<(), Fault> {
         let at = self.cursor.at;
+        match text.get(at) {
+            // The usual starts get code of their own, in which the quote is a constant.
+            Some(b'"') => self.string(text, Quote::Straight, 1, ended),
+            Some(b'\'') => self.string(text, Quote::Single, 1, ended),
+            Some(b'0'..=b'9') => self.word(text),
+            _ => self.other_value(text, ended),
+        }
+    }
+
+    #[inline(always)]
+    fn other_value(&mut self, text: &[u8], ended: bool) -> Result<(), Fault> {
+        let at = self.cursor.at;
         if let Some((quote, width)) = Quote::opener_at(text, at) {
             return self.string(text, quote, width, ended);
         }
         match punctuation(text, at).0 {
             b'{' | b'[' | b'(' if ended => self.open(text),
             b'{' | b'[' | b'(' => self.opening_bracket(text),
-            _ => {
-                self.word(text)?;
-                self.end_member();
-                Ok(())
-            }
+            _ => self.word(text),
         }
     }
 
     #[inline(always)]
     fn key(&mut self, text: &[u8], ended: bool) -> Result<(), Fault> {
-        match Quote::opener_at(text, self.cursor.at) {
-            Some((quote, width)) => self.quoted_key(text, quote, width, ended),
-            None => self.bare_key(text),
+        match text.get(self.cursor.at) {
+            Some(b'"') => self.quoted_key(text, Quote::Straight, 1, ended),
+            Some(b'\'') => self.quoted_key(text, Quote::Single, 1, ended),
+            _ => match Quote::opener_at(text, self.cursor.at) {
+                Some((quote, width)) => self.quoted_key(text, quote, width, ended),
+                None => self.bare_key(text),
+            },
         }
     }
 
@@ -269,9 +282,8 @@ impl Mender {
             in_element: parent.in_element || matches!(parent.closer, b']' | b')'),
             ..Container::default()
         };
-        self.cursor
-            .outer
-            .push(std::mem::replace(&mut self.cursor.container, inner));
+        self.cursor.outer.push(parent);
+        self.cursor.container = inner;
         self.cursor.next = Next::MemberOrCloser;
         self.cursor.loose_closer = false;
         Ok(())
@@ -336,6 +348,15 @@ impl Mender {
     /// Reads what follows a member. Returns false where the value breaks off there.
     #[inline(always)]
     fn separator(&mut self, text: &[u8]) -> Result<bool, Fault> {
+        // Most members are followed by a comma, white space, and the quote that starts the next.
+        if text.get(self.cursor.at) == Some(&b',') {
+            let next = skip_space(text, self.cursor.at + 1);
+            if matches!(text.get(next), Some(b'"' | b'\'')) {
+                self.cursor.at = next;
+                self.begin_later_member();
+                return Ok(true);
+            }
+        }
         let closer = self.cursor.container.closer;
         let gap = Gap::at(text, self.cursor.at);
         match punctuation(text, gap.end) {
@@ -364,10 +385,15 @@ impl Mender {
             _ if breaks_off(text, gap.end) => return Ok(false),
             _ => self.missing_comma(text, gap)?,
         }
+        self.begin_later_member();
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn begin_later_member(&mut self) {
         self.cursor.container.several_members = true;
         self.cursor.container.member_start = self.cursor.at;
         self.cursor.next = Next::Member;
-        Ok(true)
     }
 
     /// Adds a comma where two members cannot be one: `12 500` may be one number, and `[1][0]` is not two lists.

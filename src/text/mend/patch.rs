@@ -47,7 +47,7 @@ impl Patch {
 
     #[inline(always)]
     pub fn note(&mut self, kind: FixKind, offset: usize) {
-        if self.fixes.capacity() == 0 {
+        if self.fixes.len() == self.fixes.capacity() {
             self.fixes.reserve(32);
         }
         self.fixes.push(Fix::new(kind, offset));
@@ -56,14 +56,11 @@ impl Patch {
     /// Makes an edit that belongs to one already reported.
     #[inline(always)]
     pub fn replace(&mut self, text: &[u8], range: Range<usize>, with: &[u8]) {
-        if self.out.capacity() == 0 {
-            // The value is usually the rest of the text, but a reply with many values must not reserve that for each.
-            self.out.reserve((text.len() - self.copied + 64).min(8192));
-        }
         self.edited = range.end;
         if let (&[byte], 1) = (with, range.len()) {
             return self.overwrite(text, range.start, byte);
         }
+        self.make_room(text);
         match self.copied.checked_sub(range.start) {
             Some(ahead) => self.out.truncate(self.out.len() - ahead),
             None => append(&mut self.out, text, self.copied..range.start),
@@ -82,12 +79,26 @@ impl Patch {
     #[inline(always)]
     fn overwrite(&mut self, text: &[u8], at: usize, byte: u8) {
         if at >= self.copied {
-            let end = text.len().min(at + COPY_AHEAD);
-            self.out.extend_from_slice(&text[self.copied..end]);
-            self.copied = end;
+            self.copy_ahead(text, at);
         }
         let position = self.position(at);
         self.out[position] = byte;
+    }
+
+    #[cold]
+    fn copy_ahead(&mut self, text: &[u8], at: usize) {
+        self.make_room(text);
+        let end = text.len().min(at + COPY_AHEAD);
+        self.out.extend_from_slice(&text[self.copied..end]);
+        self.copied = end;
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, text: &[u8]) {
+        if self.out.capacity() == 0 {
+            // The value is usually the rest of the text, but a reply with many values must not reserve that for each.
+            self.out.reserve((text.len() - self.copied + 64).min(8192));
+        }
     }
 
     /// Where the text's offset `at`, which is after the last edit, lands in the output.

@@ -23,11 +23,12 @@ impl Mender {
         };
         match end {
             Some(end) if matches!(text.get(end), Some(b',' | b'}' | b']' | b'\n')) => {
-                self.cursor.at = end;
-                Ok(())
+                self.cursor.at = end
             }
-            _ => self.unusual_word(text),
+            _ => self.unusual_word(text)?,
         }
+        self.end_member();
+        Ok(())
     }
 
     fn unusual_word(&mut self, text: &[u8]) -> Result<(), Fault> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use crate::json::scalar_end;
+use crate::json::{scalar_end, skip_space};
 use crate::text::chars::{
     bare_key_end, char_at, punctuation, skip_blank, starts_with_ellipsis, window,
 };
@@ -32,6 +32,14 @@ pub(super) fn opening(text: &[u8], at: usize) -> Opening {
     if !matches!(punctuation(text, at).0, b'{' | b'[') {
         return Opening::Prose;
     }
+    // The commonest start needs no further look.
+    if text[at] == b'{' && matches!(text.get(skip_space(text, at + 1)), Some(b'"' | b'\'')) {
+        return Opening::Value;
+    }
+    unusual_opening(text, at)
+}
+
+fn unusual_opening(text: &[u8], at: usize) -> Opening {
     let (mut first, mut in_object) = (at, false);
     while let (opener @ (b'{' | b'['), width) = punctuation(text, first) {
         (first, in_object) = (Gap::at(text, first + width).end, opener == b'{');
@@ -105,7 +113,15 @@ pub(super) fn is_bare_list(text: &[u8], at: usize) -> bool {
 }
 
 /// Whether the brace at `at` starts the argument of a LaTeX command, as in `\text{Total: 5}`, or a style rule.
+#[inline]
 pub(super) fn is_latex_or_style(text: &[u8], at: usize) -> bool {
+    let has_bare_key = window(text, at, REACH)[at + 1..]
+        .trim_ascii_start()
+        .first()
+        .is_some_and(u8::is_ascii_alphanumeric);
+    if text[at] != b'{' || !has_bare_key {
+        return false;
+    }
     let before = &text[at.saturating_sub(REACH)..at];
     let stem = before.trim_end_with(|letter| letter.is_ascii_alphabetic());
     let selector = before
@@ -113,15 +129,9 @@ pub(super) fn is_latex_or_style(text: &[u8], at: usize) -> bool {
         .rsplit_str(" ")
         .next()
         .unwrap_or_default();
-    let has_bare_key = window(text, at, REACH)[at + 1..]
-        .trim_ascii_start()
-        .first()
-        .is_some_and(u8::is_ascii_alphanumeric);
-    text[at] == b'{'
-        && has_bare_key
-        && (stem.ends_with(b"\\")
-            || matches!(before.last(), Some(b'_' | b'^'))
-            || matches!(selector, [b'.' | b'#', b'a'..=b'z', .., b'a'..=b'z']))
+    stem.ends_with(b"\\")
+        || matches!(before.last(), Some(b'_' | b'^'))
+        || matches!(selector, [b'.' | b'#', b'a'..=b'z', .., b'a'..=b'z'])
 }
 
 /// Whether a key or an element stands before `start`, so that it is inside a value whose start is lost.

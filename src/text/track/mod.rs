@@ -150,6 +150,11 @@ impl Tracker {
         })
     }
 
+    /// Whether it has decided anything. It waits for [`MARGIN`] bytes, which many replies never have.
+    pub fn has_begun(&self) -> bool {
+        self.walk.at > 0 || !matches!(self.walk.mode, Mode::Start)
+    }
+
     /// The memory that it keeps alive beyond its own size.
     pub fn memory(&self) -> usize {
         let commas = match &self.walk.mode {

@@ -9,7 +9,9 @@ use crate::text::chars::{is_blank, skip_blank, window};
 use crate::text::fence::{Holds, fence_at};
 use crate::text::found::Label;
 use crate::text::gap::comment_end;
-use crate::text::label::{announces_answer, before_colon, is_name, last_sentence, plain};
+use crate::text::label::{
+    announces_answer, before_colon, is_name, last_sentence, plain, plain_end,
+};
 use crate::text::markup::{Tag, tag_at};
 use crate::text::vocabulary::{LINKS, is_one_of, last_word};
 
@@ -71,12 +73,12 @@ impl<'a> Surroundings<'a> {
             .reply_start
             .max(lead_end.saturating_sub(REACH))
             .min(lead_end);
-        let lead = text[lead_start..lead_end]
-            .trim_end_with(|character| is_blank(character) || "*_`".contains(character));
+        let lead = plain_end(&text[lead_start..lead_end]);
 
         let earliest = setting.prose_start.max(span.start.saturating_sub(REACH));
         let line_start = text[earliest..span.start]
-            .rfind_byteset(b"\n\r")
+            .iter()
+            .rposition(|byte| matches!(byte, b'\n' | b'\r'))
             .map_or(earliest, |at| earliest + at + 1);
         let line = &text[line_start..span.start];
         let mut end = span.end;
@@ -195,6 +197,9 @@ fn is_markup(text: &[u8], at: usize) -> bool {
 }
 
 fn rest_of_line(text: &[u8], end: usize, starts_line: bool) -> &[u8] {
+    if text.get(end) == Some(&b'\n') {
+        return &[];
+    }
     let line = text[end..].lines().next().unwrap_or_default();
     let stop = (end..end + line.len()).find(|&at| {
         matches!(text[at], b'<' | b'`' | b'~' | b'/' | b'#')

@@ -90,19 +90,17 @@ impl Tracker {
         if in_code && !is_content && !self.found.has_answer {
             return;
         }
-        // The commonest start needs no further look.
-        let opens_value = text[start..].starts_with(b"{\"")
-            || match opening(text, start) {
-                Opening::Value | Opening::CutShort => is_content || !is_latex_or_style(text, start),
-                Opening::Numbers(end) if !is_content && self.can_skip_numbers(text, start, end) => {
-                    self.walk.at = end;
-                    return;
-                }
-                Opening::Numbers(_) => true,
-                Opening::Prose if in_code => return,
-                // The mender will say what is wrong with it.
-                Opening::Prose => is_bare_list(text, start) || (is_content && text[start] == b'{'),
-            };
+        let opens_value = match opening(text, start) {
+            Opening::Value | Opening::CutShort => is_content || !is_latex_or_style(text, start),
+            Opening::Numbers(end) if !is_content && self.can_skip_numbers(text, start, end) => {
+                self.walk.at = end;
+                return;
+            }
+            Opening::Numbers(_) => true,
+            Opening::Prose if in_code => return,
+            // The mender will say what is wrong with it.
+            Opening::Prose => is_bare_list(text, start) || (is_content && text[start] == b'{'),
+        };
         if !opens_value {
             self.open_enclosure(EnclosureEnd::Bracket(closer_of(punctuation(text, start).0)));
         } else if start > 0 && !is_content && !in_code && follows_a_member(text, start) {
