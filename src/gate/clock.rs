@@ -24,6 +24,7 @@ pub(super) enum Wait {
 
 pub(super) struct Clock {
     deadlines: Deadlines,
+    has_deadlines: bool,
     pub started: Instant,
     wait: Wait,
     /// When that wait began.
@@ -49,10 +50,16 @@ impl Clock {
     pub fn start(deadlines: Deadlines, now: Instant) -> Self {
         Self {
             deadlines,
+            has_deadlines: deadlines.is_any_set(),
             started: now,
             wait: Wait::Token(0),
             since: now,
         }
+    }
+
+    #[inline]
+    pub fn has_deadlines(&self) -> bool {
+        self.has_deadlines
     }
 
     #[inline]
@@ -71,7 +78,7 @@ impl Clock {
             drain,
         } = self.deadlines;
         // A caller that sets no deadline may have no timer, so nothing is put off to a later time.
-        let has_timer = self.deadlines.is_any_set();
+        let has_timer = self.has_deadlines;
         let (wait, reason, name) = match self.wait {
             Wait::Token(0) if first_token.is_some() => {
                 (first_token, Reason::FirstTokenTimeout, "first_token")

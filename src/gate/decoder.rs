@@ -187,6 +187,7 @@ impl Decoder {
                 document: &document,
                 base: frame.span.start,
                 generated: *generated,
+                varying: format.varying_members(),
                 padding: format.padding(root),
                 has_usage: effect.usage.is_some(),
             });

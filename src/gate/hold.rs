@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::json::append;
 
-const FIRST_PAGE: usize = 2 << 10;
+const FIRST_PAGE: usize = 4 << 10;
 const PAGE: usize = 8 << 10;
 /// A number below this is one byte; any other is this byte and then eight.
 const LONG: u8 = u8::MAX;

@@ -210,14 +210,8 @@ impl Intake {
             .choices
             .iter()
             .any(|choice| grown.contains(&choice.text));
-        let parts = Parts {
-            decoder: &self.decoder,
-            reply: &mut self.reply,
-            hold: &mut self.hold,
-            out: &mut self.passed,
-            has_passed: &mut self.has_passed,
-        };
-        self.live.send(
+        let (live, parts, _) = self.for_live();
+        live.send(
             Arrival::Parsed {
                 event,
                 grew_answer,
@@ -229,15 +223,8 @@ impl Intake {
 
     #[inline(never)]
     fn send_match(&mut self, skeleton: usize, source: &[u8]) -> bool {
-        let parts = Parts {
-            decoder: &self.decoder,
-            reply: &mut self.reply,
-            hold: &mut self.hold,
-            out: &mut self.passed,
-            has_passed: &mut self.has_passed,
-        };
-        let found = &self.found;
-        self.live.send(
+        let (live, parts, found) = self.for_live();
+        live.send(
             Arrival::Matched {
                 skeleton,
                 source,
@@ -245,6 +232,18 @@ impl Intake {
             },
             parts,
         )
+    }
+
+    /// Live release, what it works on, and the latest match, each borrowed apart.
+    fn for_live(&mut self) -> (&mut Live, Parts<'_>, &Match) {
+        let parts = Parts {
+            decoder: &self.decoder,
+            reply: &mut self.reply,
+            hold: &mut self.hold,
+            out: &mut self.passed,
+            has_passed: &mut self.has_passed,
+        };
+        (&mut self.live, parts, &self.found)
     }
 
     /// Lets the event that was just read go out, after any that wait, unless it must be held.

@@ -11,7 +11,7 @@ use super::rewrite::{Origin, Rewriter};
 use crate::wire::format::Shape;
 use crate::wire::framing::strip_bom;
 
-/// A piece ends with the event that takes it past this size. The first is small, so that it goes out sooner.
+/// A piece ends with the event that takes it past this size. The first of several is small, so that it goes out sooner.
 const PIECE: usize = 16 << 10;
 const FIRST_PIECE: usize = 1 << 10;
 /// Room for the event that takes a piece past its size.
@@ -65,7 +65,11 @@ impl Outflow {
         if let Some(body) = self.body.take() {
             return Some(body);
         }
-        let size = if self.has_begun { PIECE } else { FIRST_PIECE };
+        let size = if self.has_begun || self.left <= PIECE {
+            PIECE
+        } else {
+            FIRST_PIECE
+        };
         self.has_begun = true;
         let (skeletons, mut out) = (&intake.decoder.skeletons.all[..], Vec::new());
         while out.len() < size {

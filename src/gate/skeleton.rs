@@ -1,6 +1,6 @@
 //! Events repeat. Once one has been parsed in full, the next is nearly always the same bytes around a few holes.
 //!
-//! A hole is the generated text, or a value that has been seen to vary and that the dialect did not read. So an event
+//! A hole is the generated text, or a value that is known or has been seen to vary and that the dialect did not read. So an event
 //! that matches means what its sample meant, with other text. On any mismatch, the event is parsed in full.
 
 use std::ops::Range;
@@ -46,6 +46,8 @@ pub(super) struct Sample<'a> {
     /// Where the document starts in the event.
     pub base: usize,
     pub generated: Generated<'a>,
+    /// The keys of the members that are known to vary.
+    pub varying: &'a [&'a str],
     /// Where the document has spaces that vary.
     pub padding: Option<Range<usize>>,
     pub has_usage: bool,
@@ -128,7 +130,13 @@ impl Skeletons {
             return None;
         }
         let in_event = |span: Range<usize>| base + span.start..base + span.end;
-        let nodes: SmallVec<[Node<'_>; 16]> = document.root().node().leaves().collect();
+        let root = document.root().node();
+        let nodes: SmallVec<[Node<'_>; 16]> = root.leaves().collect();
+        let varying: SmallVec<[usize; 2]> = sample
+            .varying
+            .iter()
+            .map(|key| root.get(key).index())
+            .collect();
         // Retired skeletons know what varies too.
         let similar = self
             .all
@@ -141,10 +149,12 @@ impl Skeletons {
         let (mut leaves, mut text_hole) = (Vec::with_capacity(nodes.len()), 0);
         for (index, &node) in nodes.iter().enumerate() {
             let span = in_event(node.contents());
-            let varies = similar.is_some_and(|known| {
-                let leaf = &known.leaves[index];
-                leaf.is_hole || known.template.sample()[leaf.span.clone()] != event[span.clone()]
-            });
+            let varies = varying.contains(&node.index())
+                || similar.is_some_and(|known| {
+                    let leaf = &known.leaves[index];
+                    leaf.is_hole
+                        || known.template.sample()[leaf.span.clone()] != event[span.clone()]
+                });
             let is_text = node.index() == text.index();
             if is_text {
                 text_hole = holes.len();

@@ -191,7 +191,16 @@ impl Template {
 
 #[inline]
 fn skip_fixed(input: &[u8], at: usize, fixed: &[u8]) -> Option<usize> {
-    (input.get(at..at + fixed.len())? == fixed).then_some(at + fixed.len())
+    let bytes = input.get(at..at + fixed.len())?;
+    // What ends an event is this short, and not worth a call to `memcmp`.
+    let is_equal = match fixed.len() {
+        4..=8 => {
+            bytes.first_chunk::<4>() == fixed.first_chunk()
+                && bytes.last_chunk::<4>() == fixed.last_chunk()
+        }
+        _ => bytes == fixed,
+    };
+    is_equal.then_some(at + fixed.len())
 }
 
 /// The closing quote of a string that has an escape or is not ASCII, from the first such byte on.

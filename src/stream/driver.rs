@@ -99,7 +99,7 @@ impl<S: TryStream<Ok = Bytes>> Driver<S> {
                     self.gate.end(End::Broken)
                 }
                 Poll::Ready(None) => self.gate.end(End::Closed),
-                Poll::Pending => return self.timer.poll(cx, &mut self.gate),
+                Poll::Pending => return self.timer.poll(cx, &mut self.gate, now),
             };
             if status != Status::Reading {
                 return Poll::Ready(());
@@ -109,7 +109,7 @@ impl<S: TryStream<Ok = Bytes>> Driver<S> {
             }
         }
         if self.gate.policy().settings().deadlines.is_any_set()
-            && self.timer.poll(cx, &mut self.gate).is_ready()
+            && self.timer.poll(cx, &mut self.gate, now).is_ready()
         {
             return Poll::Ready(());
         }

@@ -19,12 +19,16 @@ pub(crate) struct Timer(Option<Pin<Box<Sleep>>>);
 
 impl Timer {
     /// Ready when a deadline has made the gate stop reading.
-    pub fn poll(&mut self, cx: &mut Context<'_>, gate: &mut Gate) -> Poll<()> {
+    pub fn poll(&mut self, cx: &mut Context<'_>, gate: &mut Gate, now: Instant) -> Poll<()> {
+        let mut deadline = gate.deadline();
         // An upstream that is always ready can use up the task's budget, so the timer alone would not be seen to fire.
-        if gate.tick(now()) != Status::Reading {
-            return Poll::Ready(());
+        if deadline.is_none_or(|deadline| deadline <= now) {
+            if gate.tick(now) != Status::Reading {
+                return Poll::Ready(());
+            }
+            deadline = gate.deadline();
         }
-        if let Some(deadline) = gate.deadline().map(tokio::time::Instant::from_std) {
+        if let Some(deadline) = deadline.map(tokio::time::Instant::from_std) {
             let sleep = self
                 .0
                 .get_or_insert_with(|| Box::pin(sleep_until(deadline)));

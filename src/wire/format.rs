@@ -95,6 +95,11 @@ pub(crate) trait Format: Endpoint {
     /// Emits what an event or a body holds. Texts come before the finish reason that ends them.
     fn read<'a>(&self, root: Field<'a>, shape: Shape, emit: Emit<'_, 'a>);
 
+    /// The members of an event that are known to differ in the next. Others are found by comparing two events.
+    fn varying_members(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Where an event has a run of spaces whose length varies and means nothing.
     fn padding(&self, _event: Node<'_>) -> Option<Range<usize>> {
         None

@@ -173,7 +173,6 @@ impl Text {
         *self = Self {
             role: self.role,
             counted: self.counted,
-
             ..Self::default()
         };
     }

@@ -156,6 +156,10 @@ impl Format for Ollama {
         }
     }
 
+    fn varying_members(&self) -> &'static [&'static str] {
+        &["created_at"]
+    }
+
     fn usage(&self, last_line: Node<'_>, _: Usage) -> Usage {
         Usage {
             input_tokens: count(last_line.get("prompt_eval_count")),

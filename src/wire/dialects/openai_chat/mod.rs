@@ -57,6 +57,10 @@ impl Format for OpenAiChat {
         }
     }
 
+    fn varying_members(&self) -> &'static [&'static str] {
+        &["obfuscation"]
+    }
+
     fn usage(&self, usage: Node<'_>, _: Usage) -> Usage {
         let [input, output, total, input_details, output_details] = usage.pick([
             "prompt_tokens",

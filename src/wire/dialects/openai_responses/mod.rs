@@ -46,6 +46,10 @@ impl Format for OpenAiResponses {
         }
     }
 
+    fn varying_members(&self) -> &'static [&'static str] {
+        &["obfuscation", "sequence_number"]
+    }
+
     fn usage(&self, usage: Node<'_>, _: Usage) -> Usage {
         Usage {
             input_tokens: count(usage.get("input_tokens")),
