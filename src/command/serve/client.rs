@@ -32,8 +32,8 @@ use super::decode::{Decoded, decode};
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// After this much silence, TCP probes whether the peer is still there.
 const PROBE_TIME: Duration = Duration::from_secs(15);
-/// What one stream may have in flight. It also bounds the head of a response.
-const READ_BUFFER: usize = 32 << 10;
+/// What one stream may have in flight. It also bounds the head of a response, at the size that Node's clients take.
+const READ_BUFFER: usize = 16 << 10;
 const HTTP2_WINDOW: u32 = 256 << 10;
 
 pub type BoxError = Box<dyn Error + Send + Sync>;
