@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures::executor::{block_on, block_on_stream};
+use futures::executor::block_on;
 use futures::{StreamExt, stream};
 use jsonheal::{Dialect, HealExt, Policy};
 use jsonheal_benches::{PLAIN, median, pipelines, time, words};
@@ -36,9 +36,12 @@ fn main() -> std::io::Result<()> {
         }
         let upstream = || stream::iter(chunks.iter().cloned());
         let ours = || {
-            for piece in block_on_stream(upstream().map(Ok::<_, ()>).heal(DIALECT, &policy)) {
-                drop(black_box(piece));
-            }
+            let mut healed = upstream().map(Ok::<_, ()>).heal(DIALECT, &policy);
+            block_on(async {
+                while let Some(piece) = healed.next().await {
+                    drop(black_box(piece));
+                }
+            });
         };
         let theirs = || {
             let send = |piece| drop(black_box(piece));

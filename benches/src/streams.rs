@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::rc::Rc;
 
 use bytes::Bytes;
-use futures::executor::{block_on, block_on_stream};
+use futures::executor::block_on;
 use futures::{StreamExt, stream};
 use jsonheal::{Dialect, HealExt, Policy, Release, Schema};
 use jsonheal_kit::{Event, Reply, reader};
@@ -133,10 +133,14 @@ pub fn chunks(events: &[Event], size: Option<usize>) -> Vec<Bytes> {
 
 /// Runs jsonheal from the first poll to the last byte released.
 fn release(chunks: &[Bytes], dialect: Dialect, policy: &Policy, mut send: impl FnMut(Bytes)) {
-    let healed = stream::iter(chunks.iter().cloned())
+    let mut healed = stream::iter(chunks.iter().cloned())
         .map(Ok::<_, ()>)
         .heal(dialect, policy);
-    block_on_stream(healed).for_each(|piece| send(piece.expect("the stream is released")));
+    block_on(async {
+        while let Some(piece) = healed.next().await {
+            send(piece.expect("the stream is released"));
+        }
+    });
 }
 
 fn input(kind: Kind, dialect: Dialect, seed: usize, value: &mut Value, text: &str) -> Vec<Event> {
