@@ -7,6 +7,7 @@ mod chain;
 mod cli;
 mod deadlines;
 mod dialects;
+mod edges;
 mod healer;
 mod hook;
 #[cfg(feature = "http")]

@@ -6,7 +6,9 @@ use crate::fix::FixKind;
 use crate::json::{Unescaper, find_any, scalar_end, skip_space};
 use crate::reason::Reason;
 use crate::rejection::Fault;
-use crate::text::chars::{skip_blank, squeeze, starts_with_ellipsis, starts_with_fence};
+use crate::text::chars::{
+    punctuation, skip_blank, squeeze, starts_with_ellipsis, starts_with_fence,
+};
 use crate::text::fence::fence_at;
 use crate::text::found::{Label, Markup, Role, Value};
 use crate::text::label::{Field, before_colon, plain, subject};
@@ -20,6 +22,8 @@ use crate::text::vocabulary::{
 
 /// A value in a sentence is the answer only in about this much prose: three sentences, not an essay.
 pub(in crate::text) const SHORT_PROSE: usize = 300;
+
+const FULL_STOP: &[u8] = "。".as_bytes();
 
 /// `value` has the fixes for its surroundings already, and its last copy ends at `end`.
 #[inline]
@@ -135,30 +139,41 @@ pub(crate) fn is_in_request(json: &[u8], request: &[u8]) -> bool {
 /// The first sentence from `at` on that starts by taking something back.
 fn retraction(text: &[u8], mut at: usize) -> Option<usize> {
     while at < text.len() {
-        let is_lead_in = |byte: &&u8| {
-            byte.is_ascii_whitespace()
-                || matches!(
-                    byte,
-                    b'*' | b'_'
-                        | b'('
-                        | b'`'
-                        | b','
-                        | b'.'
-                        | b'!'
-                        | b'?'
-                        | b'>'
-                        | b'-'
-                        | b'/'
-                        | b'#'
-                )
-        };
-        at += text[at..].iter().take_while(is_lead_in).count();
+        at = skip_lead_in(text, at);
         if starts_with_phrase(&text[at..], RETRACTIONS) {
             return Some(at);
         }
-        at = find_any(text, at, *b"\n.!?>");
+        at = sentence_end(text, at);
     }
     None
+}
+
+/// Skips the white space and punctuation before the first word of a sentence, in either width.
+fn skip_lead_in(text: &[u8], mut at: usize) -> usize {
+    loop {
+        at = skip_blank(text, at);
+        at += match punctuation(text, at) {
+            (
+                b'*' | b'_' | b'(' | b'`' | b',' | b'.' | b'!' | b'?' | b'>' | b'-' | b'/' | b'#',
+                width,
+            ) => width,
+            _ if text[at..].starts_with(FULL_STOP) => FULL_STOP.len(),
+            _ => return at,
+        };
+    }
+}
+
+/// The next stop, line break or end of a tag.
+fn sentence_end(text: &[u8], mut at: usize) -> usize {
+    loop {
+        // The last two start `。` and the full-width forms.
+        at = find_any(text, at, *b"\n.!?>\xe3\xef");
+        let is_stop = matches!(punctuation(text, at).0, b'\n' | b'.' | b'!' | b'?' | b'>');
+        if is_stop || at == text.len() || text[at..].starts_with(FULL_STOP) {
+            return at;
+        }
+        at += 1;
+    }
 }
 
 /// An ellipsis after the value's fence, or a count such as `(and 48 more)` after a list.
