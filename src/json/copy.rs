@@ -14,20 +14,23 @@ pub(crate) fn append(out: &mut Vec<u8>, source: &[u8], range: Range<usize>) {
     let end = out.len() + length;
     match source[range.start..].first_chunk::<BLOCK>() {
         Some(block) => out.extend_from_slice(block),
-        None => append_rest(out, source, range.start),
+        None => append_near_end(out, source, range),
     }
     out.truncate(end);
 }
 
-/// Appends all from `start` on, which is less than a block, and perhaps some zeros.
-#[inline]
-fn append_rest(out: &mut Vec<u8>, source: &[u8], start: usize) {
-    let Some(last) = source.last_chunk::<BLOCK>() else {
-        return out.extend_from_slice(&source[start..]);
-    };
-    let padded = [*last, [0; BLOCK]];
-    let offset = start + BLOCK - source.len();
-    out.extend_from_slice(&padded.as_flattened()[offset..offset + BLOCK]);
+/// Where no block follows the run's start, the nearest half block is shifted into place, if the run fits in that.
+#[inline(always)]
+fn append_near_end(out: &mut Vec<u8>, source: &[u8], range: Range<usize>) {
+    let start = range.start.min(source.len().saturating_sub(BLOCK / 2));
+    match source[start..].first_chunk() {
+        Some(&half) if range.end - range.start <= BLOCK / 2 => {
+            let bits = 8 * (range.start - start) as u32;
+            let shifted = u128::from_le_bytes(half).unbounded_shr(bits);
+            out.extend_from_slice(&shifted.to_le_bytes());
+        }
+        _ => out.extend_from_slice(&source[range]),
+    }
 }
 
 #[cfg(test)]
@@ -37,7 +40,7 @@ mod tests {
     #[test]
     fn every_range_is_copied_exactly() {
         let bytes = Vec::from_iter(1..=80);
-        for length in [0, 5, 31, 32, 33, 80] {
+        for length in [0, 5, 16, 17, 31, 32, 33, 80] {
             for (start, end) in
                 (0..=length).flat_map(|end| (0..=end).map(move |start| (start, end)))
             {
