@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures::executor::block_on;
 use futures::{StreamExt, stream};
-use jsonheal::{Dialect, HealExt, Policy, Release, Schema};
+use jsonheal::{Dialect, Expect, HealExt, Policy, Release, Schema};
 use jsonheal_kit::{Event, Reply, reader};
 use serde_json::{Value, json};
 
@@ -14,12 +14,19 @@ use crate::documents::{self, Layout};
 use crate::texts::{Repair, plain_check};
 use crate::{Case, Contender, Plan, pipelines, size_name};
 
+const CALL_START: &str = r#"<tool_call>{"name": "lookup", "arguments": "#;
+const CALL_END: &str = "}</tool_call>";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Clean,
     Fenced,
     Repaired,
     ToolCall,
+    /// A call that is written as text. The rivals only cut its arguments out.
+    LiftedCall,
+    /// Text that flows on, and is searched for such calls.
+    Flowing,
     Reasoning,
     /// Clean, and checked against a schema. The rivals check none.
     WithSchema,
@@ -71,30 +78,22 @@ pub fn plans() -> Vec<Plan> {
         ("Anthropic, tool call", Anthropic, Kind::ToolCall),
         ("Gemini, clean", Gemini, Kind::Clean),
         ("Gemini, fenced", Gemini, Kind::Fenced),
-        ("Ollama, clean", Ollama, Kind::Clean),
         ("Ollama, fenced", Ollama, Kind::Fenced),
     ] {
         add(name, dialect, kind, 4 << 10, None, 3.0);
     }
-    for size in [4 << 10, 64 << 10] {
-        add("Chat, live, clean", OpenAiChat, Kind::Live, size, None, 2.0);
-        add(
-            "Chat, live, fenced",
-            OpenAiChat,
-            Kind::LiveFenced,
-            size,
-            None,
-            2.0,
-        );
+    for (name, dialect, kind, goal) in [
+        ("Ollama, clean", Ollama, Kind::Clean, 3.0),
+        ("Chat, live, clean", OpenAiChat, Kind::Live, 2.0),
+        ("Chat, live, fenced", OpenAiChat, Kind::LiveFenced, 2.0),
+        ("Chat, call in text", OpenAiChat, Kind::LiftedCall, 2.0),
+        ("Chat, tools only offered", OpenAiChat, Kind::Flowing, 2.0),
+        ("Chat, log probabilities", OpenAiChat, Kind::Logprobs, 1.0),
+    ] {
+        for size in [300, 4 << 10, 64 << 10] {
+            add(name, dialect, kind, size, None, goal);
+        }
     }
-    add(
-        "Chat, log probabilities",
-        OpenAiChat,
-        Kind::Logprobs,
-        4 << 10,
-        None,
-        1.0,
-    );
     add("Chat, 30 events", OpenAiChat, Kind::Short, 0, None, 1.0);
     add(
         "Chat, never repeating",
@@ -148,6 +147,7 @@ fn input(kind: Kind, dialect: Dialect, seed: usize, value: &mut Value, text: &st
     let reply = match kind {
         Kind::Fenced | Kind::LiveFenced => Reply::text(&documents::fenced(text)),
         Kind::ToolCall => Reply::calls(&[text]),
+        Kind::LiftedCall => Reply::text(&format!("{CALL_START}{text}{CALL_END}")),
         Kind::Reasoning => Reply {
             reasoning: documents::sentence(&mut rng, text.len() / 3),
             ..Reply::text(text)
@@ -188,6 +188,12 @@ fn input(kind: Kind, dialect: Dialect, seed: usize, value: &mut Value, text: &st
 fn policy_for(kind: Kind) -> Policy {
     match kind {
         Kind::Live | Kind::LiveFenced => Policy::default().with_release(Release::Live),
+        Kind::LiftedCall | Kind::Flowing => {
+            Policy::default().with_expect(Expect::Anything).with_tool(
+                "lookup",
+                Schema::new(&json!({"type": "object"})).expect("a schema"),
+            )
+        }
         Kind::WithSchema => {
             Policy::default().with_schema(Schema::new(&documents::schema()).expect("a schema"))
         }
@@ -214,6 +220,9 @@ fn stream_case(
             })
         }),
         Kind::Fenced | Kind::LiveFenced => (Layout::Pretty, plain_check),
+        Kind::LiftedCall => (Layout::Minified, |text| {
+            plain_check(text.strip_prefix(CALL_START)?.strip_suffix(CALL_END)?)
+        }),
         _ => (Layout::Minified, plain_check),
     };
     let mut documents = documents::many(((48 << 10) / size.max(128)).max(2), size, layout);
