@@ -57,6 +57,7 @@ fn rivals() {
         {"a": 1}⏎```python⏎x = {name}⏎``` => {"a": 1}
         ```python⏎x = {"b": 2}⏎```⏎{"a": 1} => {"a": 1}
         ```python⏎x = {"b": 2}⏎``` => refused
+        It has {"b": 2} in it.⏎Then {"a": {"b": 2}} is all. => refused
         "#,
     );
 }
@@ -86,6 +87,11 @@ fn brackets() {
         x" ]⏎{"a": 1} => refused
         Step 1] is done.⏎{"a": 1} => {"a": 1}
         ```python⏎d["x"]⏎```⏎{"a": 1} => {"a": 1}
+        Then:⏎[-1, "a"] => [-1, "a"]
+        Then:⏎[(1, "a")] => [[1, "a"]]
+        {"a": 1}⏎{-5} => {"a": 1}
+        .card {"a": 1} => {"a": 1}
+        "b": 1,⏎⇥ "items":⏎{"a": 1} => refused
         "#,
     );
 }
@@ -115,6 +121,10 @@ fn what_follows_the_closer() {
         ```⏎{"a": 1}⏎}⏎``` => {"a": 1}
         {"a": 1}; => {"a": 1}
         {"a": 1}。 => {"a": 1}
+        ["a"] then b", "c"] => refused
+        {"a": "x"} y"} => refused
+        ['a'] then b' ] => refused
+        ['a'] then it's done => ["a"]
         "#,
     );
 }
@@ -141,6 +151,17 @@ fn place() {
         Some text⏎[1, 2] => refused
         Use a map, e.g. {"a": 1} => refused
         ```json⏎{"a": 1}⏎That is all. => {"a": 1}
+        Adresse: {"a": 1}⏎Name: Al Smith => refused
+        address: {"a": 1}⏎city: {"a": 1} => {"a": 1}
+        Fine.⏎{"a": 1}; => {"a": 1}
+        Fine.⏎{"a": 1}} => {"a": 1}
+        Fine.⏎{"a": 1} </json> => {"a": 1}
+        Fine.⏎{"a": 1} // one record => {"a": 1}
+        It went -> {"a": 1} => refused
+        The list follows. [1, 2] => refused
+        ```python⏎x = ["b"]⏎```⏎{"a": 1} => {"a": 1}
+        ```json⏎Note⏎{"a": 1}⏎``` => {"a": 1}
+        <item>{"a": 1}</item> => refused
         "#,
     );
 }

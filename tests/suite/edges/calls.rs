@@ -1,7 +1,7 @@
 //! Which call a delta belongs to, and which text is a call.
 
-use jsonheal::{Finish, Healer, Policy};
-use jsonheal_kit::{Outcome, Reply, reader, run};
+use jsonheal::{Dialect, Expect, Finish, Healer, Level, Policy, Reason, Schema};
+use jsonheal_kit::{Outcome, Reply, reader, run, run_body};
 use serde_json::{Value, json};
 
 use super::assert_each;
@@ -207,6 +207,10 @@ fn calls_in_text() {
         Next:⏎<tool_call => text
         {"city": "get", "arguments": {}} => text
         {"name": "other", "arguments": {"n": => text
+        [get(s="(")] => get{"s":"("}
+        [get(map={"k": "a"}, s="=")] => get{"map":{"k": "a"}, "s":"="}
+        Use `a` or ` @ => text
+        Next: @ @ => get{} get{}
         "#,
         |text| {
             let reply = Reply::text(&text.replace(
@@ -251,7 +255,7 @@ fn an_empty_turn_fails_only_if_its_reasoning_ends_in_a_call() {
 
 #[test]
 fn a_second_schema_for_a_tool_replaces_the_first_and_no_other() {
-    let needs = |key: &str| jsonheal::Schema::new(&json!({"required": [key]})).unwrap();
+    let needs = |key: &str| Schema::new(&json!({"required": [key]})).unwrap();
     let policy = Policy::default()
         .with_tool("get", needs("a"))
         .with_tool("set", needs("b"))
@@ -262,4 +266,65 @@ fn a_second_schema_for_a_tool_replaces_the_first_and_no_other() {
         healer.finish(Finish::Stop).is_ok()
     };
     assert!(fits("get", r#"{"c": 1}"#) && !fits("get", r#"{"a": 1}"#) && !fits("set", "{}"));
+}
+
+#[test]
+fn a_raw_list_or_object_takes_its_type_from_the_schema() {
+    let arguments =
+        "<parameter=list>[1]</parameter><parameter=map>{}</parameter><parameter=s>[1]</parameter>";
+    let stream = Reply::text(&format!("<function=get>{arguments}</function>")).stream(CHAT);
+    // At this level, nothing would decode them from strings.
+    let policy = policy(&request()).with_level(Level::Extract);
+    assert_eq!(
+        seen(&run(CHAT, &policy, [stream])),
+        r#"get{"list":[1],"map":{},"s":"[1]"}"#
+    );
+}
+
+#[test]
+fn a_repeat_of_a_call_must_have_its_name() {
+    let dialect = Dialect::OpenAiResponses;
+    let stream = Reply::calls(&["{}"]).stream(dialect);
+    let (first, repeats) = stream.split_once("lookup").unwrap();
+    let renamed = format!("{first}lookup{}", repeats.replace("lookup", "delete"));
+    assert_eq!(
+        run(dialect, &Policy::default(), [renamed]).reason(),
+        Some(Reason::Framing)
+    );
+}
+
+#[test]
+fn a_response_that_has_not_ended_passes_only_as_free_text() {
+    let reason = |expect, output: &Value| {
+        let body = json!({"object": "response", "status": "in_progress", "output": [output]});
+        let policy = Policy::default().with_expect(expect);
+        run_body(Dialect::OpenAiResponses, &policy, body.to_string()).reason()
+    };
+    let text = json!({"type": "message", "content": [{"type": "output_text", "text": "{}"}]});
+    let call = json!({"type": "function_call", "call_id": "a", "name": "get", "arguments": "{}"});
+    assert_eq!(reason(Expect::Anything, &text), None);
+    assert_eq!(reason(Expect::Json, &text), Some(Reason::CutOff));
+    assert_eq!(reason(Expect::Anything, &call), Some(Reason::CutOff));
+}
+
+#[test]
+fn a_refusal_of_free_text_is_passed_on() {
+    let stream = [
+        event(json!({"refusal": "No."}), Some("stop")),
+        "data: [DONE]\n\n".into(),
+    ];
+    assert_eq!(seen(&run(CHAT, &policy(&request()), stream)), "text");
+}
+
+#[test]
+fn reasoning_is_no_answer_after_a_prefill() {
+    let reply = Reply {
+        reasoning: r#"{"a": 1}"#.into(),
+        ..Reply::default()
+    };
+    let policy = Policy::default().with_prefill("{");
+    assert_eq!(
+        run(CHAT, &policy, [reply.stream(CHAT)]).reason(),
+        Some(Reason::CutOff)
+    );
 }

@@ -30,6 +30,8 @@ fn comments() {
         {"a": "x"// a "b" c⏎} => {"a": "x"⏎}
         {"a": 7 // 2⏎} => refused
         {"a": 7 //⏎} => {"a": 7 ⏎}
+        {'a': 'x'// 5' wide⏎} => refused
+        {'a': 'x'// it's wide⏎} => {"a": "x"⏎}
         "#,
     );
 }
@@ -68,6 +70,8 @@ fn quotes() {
         [“a", b”] => refused
         {"a": "x”,⏎“b”} => refused
         {"a": "say " => refused
+        {"a": "x"⏎ and on"} => refused
+        ["the users". names"] => refused
         "#,
     );
 }
@@ -99,6 +103,12 @@ fn backslashes() {
         ["\begin{cases} a \\[2pt] b \end{cases}"] => ["\\begin{cases} a \\\\[2pt] b \\end{cases}"]
         ["\\x \begin{cases} a \end{cases}"] => refused
         ["\frac{1}{2} a\\b"] => refused
+        ['a \'b\' c'] => ["a 'b' c"]
+        ["\d", "a\tB"] => ["\\d", "a\tB"]
+        ["\d", "x = 'a\nB'"] => refused
+        ["\d", "it's\nIt's"] => ["\\d", "it's\nIt's"]
+        ["d\'a"] => refused
+        ["C:\Users\.git\temp"] => ["C:\\Users\\.git\\temp"]
         "#,
     );
 }
@@ -159,6 +169,9 @@ fn latex() {
         ["a ␌rac{1}{2}"] => refused
         ["a ␈eta"] => refused
         ["a ␍ight)"] => refused
+        ["$\\pi$ \\n⏎b"] => refused
+        ["\\(a\nu\\)\frac{1}{2}"] => ["\\(a\\nu\\)\\frac{1}{2}"]
+        ["{\"o} \frac{1}{2}"] => refused
         "#,
     );
 }
