@@ -201,11 +201,12 @@ impl Seen {
             ("content_block_start", _) if event["content_block"]["type"] == "text" => {
                 add(&mut self.texts, index, &event["content_block"]["text"]);
             }
-            ("content_block_start", _) => self.head(
-                index,
-                &event["content_block"]["name"],
-                &event["content_block"]["id"],
-            ),
+            ("content_block_start", _) if event["content_block"]["type"] == "tool_use" => self
+                .head(
+                    index,
+                    &event["content_block"]["name"],
+                    &event["content_block"]["id"],
+                ),
             ("content_block_delta", "text_delta") => add(&mut self.texts, index, &delta["text"]),
             ("content_block_delta", "input_json_delta") => {
                 add(&mut self.calls, index, &delta["partial_json"])

@@ -172,7 +172,8 @@ fn attempt_at(dice: &mut Dice, root: &Value, schema: &Value, depth: usize) -> Va
             _ => value(dice, 2),
         }
     };
-    while dice.one_in(6) {
+    // Each encoding doubles the backslashes, and a fuzzer can ask for any number.
+    while dice.one_in(6) && written.to_string().len() < 4096 {
         written = match (dice.below(8), written) {
             (0, Value::String(text)) => text.to_uppercase().into(),
             (0..=2, written) => written.to_string().into(),

@@ -1,6 +1,6 @@
 //! Properties of streams and bodies.
 
-use jsonheal::{Budget, Dialect, Expect, Finish, Limits, Policy, Reason, Verdict};
+use jsonheal::{Budget, Dialect, Expect, Finish, FixKind, Limits, Policy, Reason, Verdict};
 use serde_json::{Value, json};
 
 use super::{is_json, mutate};
@@ -319,6 +319,14 @@ fn check_release(
     } else {
         &reply.calls
     };
+    if is_read_as_cumulative(outcome) {
+        let repeats_its_start =
+            |text: &[u8]| (1..text.len()).any(|at| text[at..].starts_with(&text[..at]));
+        return assert!(
+            judged.iter().any(|text| repeats_its_start(text.as_bytes())),
+            "{reply:?}"
+        );
+    }
     let may_go = reply.end == End::Stop || (reply.end == End::Length && reply.calls.is_empty());
     let healed: Option<Vec<_>> = judged.iter().map(heal).collect();
     let Some(healed) = healed.filter(|_| may_go) else {
@@ -377,6 +385,18 @@ fn check_release(
     let is_current =
         |repeat: &String| healed.contains(repeat) || seen.texts.values().any(|text| text == repeat);
     assert!(seen.repeats.iter().all(is_current), "{seen:?}");
+}
+
+/// Deltas that each begin with the one before have a reading that their joined text lacks.
+fn is_read_as_cumulative(outcome: &Outcome) -> bool {
+    match &outcome.rejection {
+        Some(rejection) => rejection.to_string().contains("or all the text so far"),
+        None => outcome
+            .report
+            .fixes
+            .iter()
+            .any(|fix| fix.kind == FixKind::Cumulative),
+    }
 }
 
 /// Whether a client that joins the deltas gets JSON: for each call, or else for the answer if there is any text.
