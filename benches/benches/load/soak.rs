@@ -52,6 +52,8 @@ struct Responses {
 pub async fn run() -> Result<()> {
     let responses = Arc::new(Responses::new());
     let sidecar = start_sidecar(&responses)?;
+    // Its workers open theirs just after it has begun to listen.
+    sleep(Duration::from_secs(1)).await;
     let idle_descriptors = sidecar.descriptors()?;
     let end = Instant::now() + MINUTES * Duration::from_secs(60);
     let client = |seed| tokio::spawn(client(seed, sidecar.address, responses.clone(), end));
