@@ -57,7 +57,7 @@ impl Lease {
                 .checked_add(bytes)
                 .filter(|&used| used <= budget.limit)
         };
-        let granted = budget.used.fetch_update(Relaxed, Relaxed, resized).is_ok();
+        let granted = budget.used.try_update(Relaxed, Relaxed, resized).is_ok();
         if granted {
             self.bytes = bytes;
         }

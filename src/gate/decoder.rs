@@ -291,7 +291,7 @@ impl Decoder {
 #[derive(Default)]
 pub(super) struct Decoded {
     /// The ids of the texts that it added to.
-    pub grown: SmallVec<[usize; 2]>,
+    pub grown: SmallVec<usize, 2>,
     /// Whether it did more than that.
     pub is_unique: bool,
 }

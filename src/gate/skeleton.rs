@@ -56,7 +56,7 @@ pub(super) struct Sample<'a> {
 #[derive(Default)]
 pub(super) struct Skeletons {
     pub all: Vec<Skeleton>,
-    active: SmallVec<[usize; MAX_ACTIVE]>,
+    active: SmallVec<usize, MAX_ACTIVE>,
     hits: usize,
     misses: usize,
     /// Whether its events go out as they come. More skeletons would then save no memory, so it earns none.
@@ -131,8 +131,8 @@ impl Skeletons {
         }
         let in_event = |span: Range<usize>| base + span.start..base + span.end;
         let root = document.root().node();
-        let nodes: SmallVec<[Node<'_>; 16]> = root.leaves().collect();
-        let varying: SmallVec<[usize; 2]> = sample
+        let nodes: SmallVec<Node<'_>, 16> = root.leaves().collect();
+        let varying: SmallVec<usize, 2> = sample
             .varying
             .iter()
             .map(|key| root.get(key).index())
@@ -145,7 +145,7 @@ impl Skeletons {
             .take(MAX_ACTIVE)
             .find(|known| known.leaves.len() == nodes.len());
 
-        let mut holes = SmallVec::<[_; MAX_HOLES]>::new();
+        let mut holes = SmallVec::<_, MAX_HOLES>::new();
         let (mut leaves, mut text_hole) = (Vec::with_capacity(nodes.len()), 0);
         for (index, &node) in nodes.iter().enumerate() {
             let span = in_event(node.contents());

@@ -12,10 +12,10 @@ use crate::schema::Walk;
 /// What a reply holds after the last closer of reasoning that had no opener.
 #[derive(Default)]
 pub(super) struct Found {
-    pub values: SmallVec<[Value; 1]>,
+    pub values: SmallVec<Value, 1>,
     /// Whether one of the values had the place of an answer when it was found.
     pub has_answer: bool,
-    pub markup: SmallVec<[Markup; 2]>,
+    pub markup: SmallVec<Markup, 2>,
     pub fault: Option<Fault>,
     /// The memory that the mended values keep alive.
     pub mended_bytes: usize,

@@ -18,7 +18,7 @@ pub(in crate::gate) struct Blocks {
     commentary: BTreeSet<Item>,
     server_tools: BTreeSet<Item>,
     /// Every place that has had a field for answer text, in order.
-    blocks: SmallVec<[Block; 1]>,
+    blocks: SmallVec<Block, 1>,
 }
 
 struct Block {

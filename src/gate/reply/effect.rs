@@ -7,7 +7,7 @@ use crate::wire::field::Field;
 
 #[derive(Default)]
 pub(in crate::gate) struct Effect<'a> {
-    pub generated: SmallVec<[Generated<'a>; 2]>,
+    pub generated: SmallVec<Generated<'a>, 2>,
     /// Whether the same event with other text would do more than add that text.
     pub is_unique: bool,
     /// Whether it changed where the text of later events goes.

@@ -31,7 +31,7 @@ pub(super) struct Reply {
     pub policy: Policy,
     pub texts: Vec<Text>,
     /// In order of index.
-    pub choices: SmallVec<[Choice; 1]>,
+    pub choices: SmallVec<Choice, 1>,
     pub calls: Calls,
     pub blocks: Blocks,
     pub state: State,

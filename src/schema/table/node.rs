@@ -51,7 +51,7 @@ pub(crate) struct Node {
     pub has_default: bool,
 
     /// The nodes of the wrong shapes in which a model writes this member, or this root.
-    pub reshapes: SmallVec<[Id; 4]>,
+    pub reshapes: SmallVec<Id, 4>,
     /// Set on such a node: what puts its value right.
     pub reshape: Option<Reshape>,
     pub evidence: Option<Evidence>,
@@ -280,7 +280,7 @@ impl ArrayRules {
 
 impl ObjectRules {
     /// The nodes that apply to the member `key`, whose place among the names is `name`.
-    pub fn nodes_for(&self, key: &[u8], name: Option<usize>, work: &mut Work) -> SmallVec<[Id; 4]> {
+    pub fn nodes_for(&self, key: &[u8], name: Option<usize>, work: &mut Work) -> SmallVec<Id, 4> {
         let mut nodes = SmallVec::from_iter(name.and_then(|name| self.members[name]));
         for (pattern, node) in &self.patterns {
             if pattern.matches(key, work) {

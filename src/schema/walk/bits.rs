@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 #[derive(Clone, Default)]
-pub(super) struct Bits(SmallVec<[u64; 2]>);
+pub(super) struct Bits(SmallVec<u64, 2>);
 
 impl Bits {
     pub fn insert(&mut self, index: usize) {

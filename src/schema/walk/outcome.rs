@@ -1,6 +1,6 @@
 //! The verdict of one node on one value.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::edit::Edit;
 use crate::schema::table::node::{Id, heap};
@@ -15,7 +15,7 @@ pub(super) enum Outcome {
     /// It fits once these edits are made.
     Repaired(Vec<Edit>),
     /// There is at least one fault.
-    Fails(SmallVec<[Fault; 1]>),
+    Fails(SmallVec<Fault, 1>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +75,7 @@ impl Fault {
 
 impl From<Fault> for Outcome {
     fn from(fault: Fault) -> Self {
-        Self::Fails(smallvec![fault])
+        Self::Fails(SmallVec::from([fault]))
     }
 }
 

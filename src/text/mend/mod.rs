@@ -60,7 +60,7 @@ struct Cursor {
     next: Next,
     container: Container,
     /// The containers around the current one, under a stand-in for the root's parent.
-    outer: SmallVec<[Container; 8]>,
+    outer: SmallVec<Container, 8>,
     /// The end of the last whole member.
     whole: Option<Checkpoint>,
     /// The same, leaving out members of an array's element that is not yet whole.

@@ -96,7 +96,7 @@ struct Walk {
     mode: Mode,
     setting: Setting,
     /// The brackets and unknown tags in prose that are still open.
-    enclosures: SmallVec<[Enclosure; 2]>,
+    enclosures: SmallVec<Enclosure, 2>,
     reasoning_bytes: usize,
     /// How often all the text so far has turned out to be reasoning.
     restarts: u8,

@@ -112,8 +112,8 @@ impl Frame {
             return;
         }
         let branches = union.iter().map(|&id| self.state_of(id, cx.table));
-        let branches: SmallVec<[&State; 8]> = branches.collect();
-        let outcomes: SmallVec<[&Outcome; 8]> = branches.iter().map(|it| &it.outcome).collect();
+        let branches: SmallVec<&State, 8> = branches.collect();
+        let outcomes: SmallVec<&Outcome, 8> = branches.iter().map(|it| &it.outcome).collect();
         let outcome = Outcome::any(&outcomes, state.node, self.start);
         for branch in branches {
             cx.work

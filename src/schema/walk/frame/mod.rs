@@ -199,7 +199,7 @@ impl Frame {
     /// What this frame, which is closed, gives `want`.
     pub fn verdict(&self, want: Want, cx: &mut Context<'_>) -> Outcome {
         let own = &self.state_of(want.node, cx.table).outcome;
-        let mut readings: SmallVec<[&Outcome; 4]> = SmallVec::from_iter([own]);
+        let mut readings: SmallVec<&Outcome, 4> = SmallVec::from_iter([own]);
         for reshape in want.reshapes(self.kind, cx) {
             readings.push(&self.state_of(reshape, cx.table).outcome);
         }
