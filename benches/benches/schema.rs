@@ -126,7 +126,7 @@ fn reply(rng: &mut Rng, size: usize, write: fn(&Order) -> String) -> String {
         status: status(rng),
         customer: Customer {
             name: words(rng, 2),
-            company: Some(Text(words(rng, 3))).filter(|_| rng.bool()),
+            company: rng.bool().then(|| Text(words(rng, 3))),
         },
         lines: vec![line(rng)],
     };

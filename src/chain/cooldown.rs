@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 /// No `Retry-After` rests a candidate for longer than this.
-const LONGEST: Duration = Duration::from_secs(3600);
+const LONGEST: Duration = Duration::from_hours(1);
 /// At most this many keys rest at once.
 const MAX_RESTING: usize = 16 << 10;
 

@@ -26,7 +26,7 @@ pub fn text(args: &Common, finish: Finish) -> anyhow::Result<ExitCode> {
         .read_to_end(&mut bytes)
         .with_context(|| unreadable(args))?;
     let reply = match bytes.len() as u64 {
-        MOST_TEXT => String::from_utf8_lossy(&bytes).into_owned(),
+        MOST_TEXT => String::from_utf8_lossy_owned(bytes),
         _ => crate::command::decode(&bytes).with_context(|| unreadable(args))?,
     };
     let is_http = reply

@@ -231,8 +231,8 @@ impl<'a> Reader<'a> {
                 return Err(self.malformed());
             }
             if element.pads_value {
-                value = value.strip_prefix(b"\n").unwrap_or(value);
-                value = value.strip_suffix(b"\n").unwrap_or(value);
+                value = value.trim_prefix(b"\n");
+                value = value.trim_suffix(b"\n");
             }
             let is_string =
                 (!start.kind.is_empty()).then_some(matches!(start.kind, b"true" | b"string"));

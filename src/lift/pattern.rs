@@ -41,7 +41,7 @@ pub(super) fn find<'a>(pattern: &str, text: &'a [u8], at: usize) -> Result<Match
             matched.end = start + word.len();
             continue;
         }
-        let literal = token.strip_prefix('?').unwrap_or(token).as_bytes();
+        let literal = token.trim_prefix('?').as_bytes();
         let is_optional = literal.len() < token.len();
         if rest.starts_with(literal) {
             matched.end = start + literal.len();

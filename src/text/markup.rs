@@ -293,7 +293,7 @@ pub(super) fn opens_whole_call(tag: &[u8]) -> bool {
 
 fn xml_tag(inside: &[u8], before: &[u8], after: &[u8]) -> Option<Tag> {
     let name = &inside[..inside.find_byteset(b" =").unwrap_or(inside.len())];
-    let word = name.strip_prefix(b"/").unwrap_or(name);
+    let word = name.trim_prefix(b"/");
     if !word.chars().next()?.is_alphabetic() || inside.ends_with(b"/") {
         return None;
     }

@@ -150,8 +150,7 @@ fn arguments(call: &ToolCall) -> &str {
 
 fn shortened(text: &str) -> &str {
     let text = text.trim();
-    let end = (0..=text.len().min(MAX_SHOWN)).rfind(|&end| text.is_char_boundary(end));
-    &text[..end.unwrap_or(0)]
+    &text[..text.floor_char_boundary(MAX_SHOWN)]
 }
 
 /// Servers parse the arguments of earlier calls for their chat templates, and answer 400 if they cannot.

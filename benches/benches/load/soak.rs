@@ -17,7 +17,7 @@ use crate::process::Server;
 use crate::wire::{self, Connection};
 use crate::{DIALECT, Result, SCRATCH};
 
-const MINUTES: u32 = 10;
+const MINUTES: u64 = 10;
 const CLIENTS: u64 = 48;
 const ANSWER_BYTES: usize = 40 << 10;
 const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -55,7 +55,7 @@ pub async fn run() -> Result<()> {
     // Its workers open theirs just after it has begun to listen.
     sleep(Duration::from_secs(1)).await;
     let idle_descriptors = sidecar.descriptors()?;
-    let end = Instant::now() + MINUTES * Duration::from_secs(60);
+    let end = Instant::now() + Duration::from_mins(MINUTES);
     let client = |seed| tokio::spawn(client(seed, sidecar.address, responses.clone(), end));
     let clients: Vec<_> = (0..CLIENTS).map(client).collect();
 

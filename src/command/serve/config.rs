@@ -69,7 +69,7 @@ impl Default for Config {
             keep_alive: Some(Duration::from_secs(30)),
             cooldown: Duration::from_secs(30),
             write_timeout: Duration::from_secs(60),
-            shutdown_grace: Duration::from_secs(600),
+            shutdown_grace: Duration::from_mins(10),
             save_rejected: None,
             max_saved_bytes: 100 << 20,
             max_connections: const { NonZeroU32::new(10_000).unwrap() },
@@ -200,9 +200,8 @@ impl Upstream {
 
     /// The defaults are long, because a reasoning model can be silent for minutes.
     pub fn deadlines(&self) -> Deadlines {
-        let or_minutes = |wait: Option<Duration>, minutes: u64| {
-            wait.unwrap_or(Duration::from_secs(60 * minutes))
-        };
+        let or_minutes =
+            |wait: Option<Duration>, minutes: u64| wait.unwrap_or(Duration::from_mins(minutes));
         Deadlines::default()
             .first_token(or_minutes(self.first_token, 10))
             .idle(or_minutes(self.idle, 10))

@@ -21,7 +21,7 @@ use super::provider::Provider;
 use super::refusal::{Refusal, success, whole};
 use super::route::target;
 
-const HEAD_TIME: Duration = Duration::from_secs(3600);
+const HEAD_TIME: Duration = Duration::from_hours(1);
 /// How long a list of models or the body of an error may take, and how large it may be.
 const READ_TIME: Duration = Duration::from_secs(5);
 const MAX_READ: usize = 8 << 20;

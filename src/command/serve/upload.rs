@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use super::decode::{ENCODINGS, decode};
 use super::refusal::Refusal;
 
-const UPLOAD_TIME: Duration = Duration::from_secs(120);
+const UPLOAD_TIME: Duration = Duration::from_mins(2);
 const DISCARD_TIME: Duration = Duration::from_secs(10);
 /// A stated length is trusted this far before its bytes come.
 const MAX_RESERVED: usize = 256 << 10;

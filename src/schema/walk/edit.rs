@@ -115,7 +115,7 @@ fn has_repeated_key(json: &[u8]) -> bool {
     while let Some(value) = pending.pop() {
         let mut keys = Vec::from_iter(value.members().map(|(key, _)| key.text()));
         keys.sort_unstable();
-        if keys.windows(2).any(|pair| pair[0] == pair[1]) {
+        if keys.array_windows().any(|[key, next]| key == next) {
             return true;
         }
         pending.extend(

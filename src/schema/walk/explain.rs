@@ -52,7 +52,7 @@ pub(super) fn mismatch(table: &Table, json: &[u8], faults: &[Fault]) -> Mismatch
         } else {
             mismatch.message.push('\n');
         }
-        let shown = cut(pointer.strip_prefix('/').unwrap_or(&pointer));
+        let shown = cut(pointer.trim_prefix('/'));
         let _ = write!(mismatch.message, "{} {complaint}", subject(&shown));
         let is_key = matches!(fault.rule, Rule::AdditionalProperties | Rule::PropertyNames);
         if let Some(end) = scalar_end(at, 0).filter(|_| !is_key && kind != Kind::Null) {

@@ -99,7 +99,7 @@ fn check_prose(
 fn strings(json: &[u8]) -> impl Iterator<Item = (std::ops::Range<usize>, bool)> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        let start = find_any(json, at, [b'"']);
+        let start = find_any(json, at, *b"\"");
         let (close, _) = crate::json::string_end(json, start + 1)?;
         at = close + 1;
         Some((
@@ -192,7 +192,7 @@ fn omission(text: &[u8], end: usize, json: &[u8]) -> Option<usize> {
 /// The scalar that ends a sentence such as "The result is 5.", if the sentence may give the answer.
 fn stated_scalar(line: &[u8], label: Label) -> Option<&[u8]> {
     let line = plain(line);
-    let line = plain(line.strip_suffix(b".").unwrap_or(line));
+    let line = plain(line.trim_suffix(b"."));
     let space = line.iter().rposition(|&byte| byte == b' ')?;
     let (clause, word) = (&line[..space], plain(&line[space..]));
     let is_announced =
@@ -214,7 +214,7 @@ fn later_answer(text: &[u8], end: usize, value: &Value) -> Option<usize> {
     let mut at = end;
     while at < text.len() {
         let start = at;
-        at = text.len().min(find_any(text, start, [b'\n']) + 1);
+        at = text.len().min(find_any(text, start, *b"\n") + 1);
         let line = &text[start..at];
         let Some(Field {
             name,
@@ -237,7 +237,7 @@ fn later_answer(text: &[u8], end: usize, value: &Value) -> Option<usize> {
         if rest.is_empty() {
             rest = plain_line_at(text, skip_blank(text, at));
         }
-        let rest = rest.strip_suffix(b".").unwrap_or(rest);
+        let rest = rest.trim_suffix(b".");
         let may_answer = is_scalar(rest) || is_one_of(word, FINAL_ANSWERS);
         if value.label == Label::Unknown || (may_answer && is_new(rest)) {
             return Some(start);

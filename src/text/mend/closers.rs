@@ -86,8 +86,7 @@ impl Mender {
         let (written, ending) = match whole {
             _ if next == Next::RestOfString => (
                 self.patch.position(string.written),
-                [b'"']
-                    .into_iter()
+                std::iter::once(b'"')
                     .chain(self.closers(outer.len()))
                     .collect(),
             ),

@@ -300,7 +300,7 @@ fn stands_alone(since: &[u8], next: char, quote: Quote) -> bool {
 pub(super) fn follows_curly_end(text: &[u8], at: usize) -> bool {
     let next = skip_space(window(text, at, LOOK_AHEAD), at);
     let is_curly = |at| matches!(Quote::at(text, at), Some((_, 3)));
-    let line = text[..at].strip_suffix(b"\r").unwrap_or(&text[..at]);
+    let line = text[..at].trim_suffix(b"\r");
     let ends_member = ["”,", "“,", "”，"]
         .iter()
         .any(|end| line.ends_with_str(end));

@@ -105,5 +105,5 @@ impl Foreign {
 }
 
 pub(crate) fn strip_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+    bytes.trim_prefix("\u{feff}".as_bytes())
 }

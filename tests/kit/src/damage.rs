@@ -362,11 +362,7 @@ pub fn noise(dice: &mut Dice) -> String {
         damaged(&value(dice), dice)
     };
     for _ in 0..dice.pick(&[0, 1, 2, 5, 30]) {
-        let boundary = |at: usize| {
-            (0..=at.min(text.len()))
-                .rfind(|&at| text.is_char_boundary(at))
-                .unwrap_or(0)
-        };
+        let boundary = |at| text.floor_char_boundary(at);
         let start = boundary(dice.below(text.len() + 1));
         let end = boundary(start + dice.pick(&[0, 0, 1, 3, 1000]));
         text.replace_range(

@@ -344,10 +344,7 @@ fn read_status<'a>(response: Field<'a>, event: Option<Field<'a>>, emit: Emit<'_,
         Some(event) if !status.is_string() => event.get("type").read_text(),
         _ => status.read_text(),
     };
-    let finish = match (
-        said.strip_prefix(b"response.").unwrap_or(&said),
-        &*reason.read_text(),
-    ) {
+    let finish = match (said.trim_prefix(b"response."), &*reason.read_text()) {
         (b"failed", _) => Finish::Error,
         (_, b"content_filter") => Finish::Filtered,
         (_, b"max_output_tokens" | b"max_tokens") => Finish::Length,

@@ -254,7 +254,7 @@ impl Style {
 
     fn unspoil(self, released: &str) -> Vec<u8> {
         if self.is_lines {
-            let rest = released.strip_prefix(self.start).unwrap_or(released);
+            let rest = released.trim_prefix(self.start);
             let lines = rest
                 .split_inclusive('\n')
                 .map(|line| line.trim_start_matches([' ', '\t']));

@@ -18,7 +18,7 @@ pub fn requests_give_a_policy_or_an_error(dice: &mut Dice) {
     };
 
     let read = || Policy::default().for_request(dialect, body.as_bytes());
-    let (policy, unmarked) = (read(), body.strip_prefix('\u{feff}').unwrap_or(&body));
+    let (policy, unmarked) = (read(), body.trim_prefix('\u{feff}'));
     let is_object = is_json(unmarked) && unmarked.trim_ascii_start().starts_with('{');
     // What is not read is not checked either, so a body that is no JSON may still give a policy.
     let is_refused = matches!(policy, Err(RequestError::NotJson));
