@@ -48,7 +48,7 @@ class Clients:
 
 @contextmanager
 def running_clients() -> Iterator[Clients]:
-    command = ["node", "--import", "tsx", "clients.ts"]
+    command = ["node", "clients.ts"]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, cwd=Path(__file__).parent, stdin=pipe, stdout=pipe, text=True) as node:
         assert node.stdin and node.stdout

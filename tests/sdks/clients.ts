@@ -1,8 +1,8 @@
 // Runs jobs with the Node clients, as `clients.py` describes. A line with a `partial` may come before a result.
 
 import { createInterface } from "node:readline";
-import { frameworks } from "./frameworks.js";
-import { type Job, sdks } from "./sdks.js";
+import { frameworks } from "./frameworks.ts";
+import { type Job, sdks } from "./sdks.ts";
 
 function write(line: unknown): void {
   process.stdout.write(`${JSON.stringify(line)}\n`);

@@ -1,9 +1,9 @@
 // Vercel's AI SDK with its default settings, asking for what `frameworks.py` asks for.
 
 import { createOpenAI } from "@ai-sdk/openai";
-import { generateObject, generateText, type LanguageModel, streamObject, streamText, tool } from "ai";
+import { generateText, type LanguageModel, Output, streamText, tool } from "ai";
 import { z } from "zod";
-import type { Job } from "./sdks.js";
+import type { Job } from "./sdks.ts";
 
 type FrameworkJob = Job & { api?: "chat" | "responses"; headers?: Record<string, string> };
 type OnPartial = (partial: unknown) => void;
@@ -20,23 +20,27 @@ function model({ url, api, headers }: FrameworkJob): LanguageModel {
 }
 
 async function streamed(job: FrameworkJob, schema: z.ZodObject, onPartial: OnPartial): Promise<unknown> {
-  const result = streamObject({ model: model(job), schema, prompt, onError });
-  for await (const part of result.fullStream) {
-    if (part.type === "error") {
-      throw part.error;
-    }
-    if (part.type === "object") {
-      onPartial(part.object);
-    }
+  const errors: unknown[] = [];
+  const result = streamText({
+    model: model(job),
+    output: Output.object({ schema }),
+    prompt,
+    onError: ({ error }) => void errors.push(error),
+  });
+  for await (const partial of result.partialOutputStream) {
+    onPartial(partial);
   }
-  return result.object;
+  if (errors.length > 0) {
+    throw errors[0];
+  }
+  return result.output;
 }
 
 async function structured(job: FrameworkJob, onPartial: OnPartial): Promise<unknown> {
   if (job.stream) {
     return streamed(job, Person, onPartial);
   }
-  return (await generateObject({ model: model(job), schema: Person, prompt })).object;
+  return (await generateText({ model: model(job), output: Output.object({ schema: Person }), prompt })).output;
 }
 
 async function called(job: FrameworkJob): Promise<unknown> {

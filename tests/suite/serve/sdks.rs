@@ -18,10 +18,7 @@ const DIALECTS_WITH_SDKS: [Dialect; 4] = [
     Dialect::Anthropic,
     Dialect::Gemini,
 ];
-const READERS: [(&str, &[&str]); 2] = [
-    ("python3", &["clients.py"]),
-    ("node", &["--import", "tsx", "clients.ts"]),
-];
+const READERS: [(&str, &[&str]); 2] = [("python3", &["clients.py"]), ("node", &["clients.ts"])];
 /// Recordings that have their value where no SDK's typed parsing looks.
 const UNUSUAL: [&str; 3] = [
     "content-parts",
