@@ -327,6 +327,11 @@ fn check_release(
             "{reply:?}"
         );
     }
+    if outcome.reason() == Some(Reason::Ambiguous)
+        && reply.calls.iter().any(|call| may_be_two_calls(call))
+    {
+        return;
+    }
     let may_go = reply.end == End::Stop || (reply.end == End::Length && reply.calls.is_empty());
     let healed: Option<Vec<_>> = judged.iter().map(heal).collect();
     let Some(healed) = healed.filter(|_| may_go) else {
@@ -397,6 +402,12 @@ fn is_read_as_cumulative(outcome: &Outcome) -> bool {
             .iter()
             .any(|fix| fix.kind == FixKind::Cumulative),
     }
+}
+
+/// Only the deltas tell whether an empty object before another is a server's opening or a call of its own.
+fn may_be_two_calls(arguments: &str) -> bool {
+    let rest = arguments.trim_ascii().strip_prefix("{}");
+    rest.is_some_and(|rest| rest.trim_ascii().starts_with('{'))
 }
 
 /// Whether a client that joins the deltas gets JSON: for each call, or else for the answer if there is any text.
