@@ -226,6 +226,7 @@ fn prefills() {
         [1,|] => refused
         [1|,] => ]
         ['a'|, 2] => refused
+        ["a\|d"] => refused
         [|[1] => refused
         [|[1], 'a'] => [1], "a"]
         [|"a" => "a"]
