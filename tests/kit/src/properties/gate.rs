@@ -327,11 +327,6 @@ fn check_release(
             "{reply:?}"
         );
     }
-    if outcome.reason() == Some(Reason::Ambiguous)
-        && reply.calls.iter().any(|call| may_be_two_calls(call))
-    {
-        return;
-    }
     let may_go = reply.end == End::Stop || (reply.end == End::Length && reply.calls.is_empty());
     let healed: Option<Vec<_>> = judged.iter().map(heal).collect();
     let Some(healed) = healed.filter(|_| may_go) else {
@@ -343,6 +338,13 @@ fn check_release(
             "{reason}"
         );
     };
+    if is_refused_as_two_calls(outcome) {
+        let follows_empty_object = |arguments: &String| {
+            let rest = arguments.trim_ascii().strip_prefix("{}");
+            rest.is_some_and(|rest| rest.trim_ascii().starts_with('{'))
+        };
+        return assert!(reply.calls.iter().any(follows_empty_object), "{reply:?}");
+    }
     assert_eq!(outcome.reason(), None, "{reply:?}: {:?}", outcome.rejection);
     assert_eq!(
         outcome
@@ -405,9 +407,9 @@ fn is_read_as_cumulative(outcome: &Outcome) -> bool {
 }
 
 /// Only the deltas tell whether an empty object before another is a server's opening or a call of its own.
-fn may_be_two_calls(arguments: &str) -> bool {
-    let rest = arguments.trim_ascii().strip_prefix("{}");
-    rest.is_some_and(|rest| rest.trim_ascii().starts_with('{'))
+fn is_refused_as_two_calls(outcome: &Outcome) -> bool {
+    let rejection = outcome.rejection.as_ref();
+    rejection.is_some_and(|rejection| rejection.to_string().contains("the arguments of two calls"))
 }
 
 /// Whether a client that joins the deltas gets JSON: for each call, or else for the answer if there is any text.
